@@ -1,0 +1,124 @@
+//! The built-in image `shell`: a fresh root, the host's `/usr`, and an `/etc` with no secrets.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Layout;
+use crate::sandbox::{self, Access, Content, Mount};
+use crate::store::files;
+
+/// What programs in `/usr` need of the host's `/etc`. A name may end in `*`.
+const FROM_ETC: &[&str] = &[
+    "alternatives",
+    "ca-certificates",
+    "crypto-policies",
+    "debian_version",
+    "fonts",
+    "groff",
+    "inputrc",
+    "java*",
+    "ld.so.cache",
+    "locale.alias",
+    "localtime",
+    "magic",
+    "manpath.config",
+    "maven/logging",
+    "maven/m2.conf",
+    "mime.types",
+    "os-release",
+    "perl",
+    "pki/ca-trust",
+    "pki/tls/cert.pem",
+    "pki/tls/certs",
+    "pki/tls/openssl.cnf",
+    "protocols",
+    "python3*",
+    "services",
+    "ssl/cert.pem",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+    "terminfo",
+    "timezone",
+    "vim",
+];
+
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Fills `root`, a new folder that becomes the box's `/`.
+pub fn lay_out(root: &Path, hostname: &str) -> Result<Layout> {
+    let mut mounts = vec![Mount::new("/", Content::Fixed(root.to_owned(), Access::Writable))];
+    mounts.extend(sandbox::system_folders());
+    for (folder, mode) in [("etc", 0o755), ("root", 0o700), ("tmp", 0o1777), ("var/tmp", 0o1777)] {
+        files::make_dirs(&root.join(folder))?;
+        fs::set_permissions(root.join(folder), fs::Permissions::from_mode(mode))?;
+    }
+    for (name, text) in generated(hostname) {
+        fs::write(root.join("etc").join(name), text)?;
+    }
+    symlink("/proc/self/mounts", root.join("etc/mtab"))?;
+    for path in host_etc()? {
+        carry(&path, root, &mut mounts).with_context(|| format!("cannot give the box {}", path.display()))?;
+    }
+    Ok(Layout { mounts, env: [("PATH".to_owned(), PATH.into())].into() })
+}
+
+fn generated(hostname: &str) -> [(&'static str, String); 6] {
+    [
+        ("passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n".into()),
+        ("group", "root:x:0:\nnogroup:x:65534:\n".into()),
+        ("hostname", format!("{hostname}\n")),
+        ("hosts", format!("127.0.0.1 localhost {hostname}\n::1 localhost\n")),
+        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
+        ("resolv.conf", format!("nameserver {}\n", sandbox::NAMESERVER)),
+    ]
+}
+
+fn host_etc() -> Result<Vec<PathBuf>> {
+    let etc = Path::new("/etc");
+    let present = files::names_in(etc)?;
+    let expand = |name: &&str| match name.strip_suffix('*') {
+        Some(start) => {
+            let matching =
+                present.iter().filter(|name| name.as_encoded_bytes().starts_with(start.as_bytes()));
+            matching.map(|name| etc.join(name)).collect()
+        }
+        None => vec![etc.join(name)],
+    };
+    Ok(FROM_ETC.iter().flat_map(expand).collect())
+}
+
+/// Gives the box the host's `path`, as far as every user of the host may read it.
+fn carry(path: &Path, root: &Path, mounts: &mut Vec<Mount>) -> Result<()> {
+    let public = |metadata: &fs::Metadata| metadata.permissions().mode() & 0o004 != 0;
+    let Some(metadata) = path.metadata().ok().filter(public) else { return Ok(()) };
+    let in_box = root.join(path.strip_prefix("/")?);
+    files::make_dirs(in_box.parent().unwrap_or(root))?;
+    // Programs learn the time zone's name from the link.
+    if let Some(target) = path.canonicalize().ok().filter(|target| target.starts_with("/usr")) {
+        return Ok(symlink(target, in_box)?);
+    }
+    // A copy is quicker than a mount.
+    if metadata.is_file() {
+        return Ok(fs::copy(path, in_box).map(drop)?);
+    }
+    mounts.push(Mount::read_only(path, path));
+    if rustix::process::geteuid().is_root() {
+        // A box that root started could read the rest too.
+        let mut entries = walkdir::WalkDir::new(path).min_depth(1).into_iter();
+        while let Some(entry) = entries.next().transpose()? {
+            if entry.path_is_symlink() || public(&entry.metadata()?) {
+                continue;
+            }
+            if entry.file_type().is_dir() {
+                entries.skip_current_dir();
+                mounts.push(Mount::new(entry.path(), Content::Empty));
+            } else {
+                mounts.push(Mount::read_only("/dev/null", entry.path()));
+            }
+        }
+    }
+    Ok(())
+}

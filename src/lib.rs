@@ -1,0 +1,15 @@
+//! The engine behind `git dabs`.
+//!
+//! It never prints, prompts or exits: it returns a plan or a result, and a binary shows it.
+//! `docs/architecture.md` maps the modules and lists what each must not know.
+
+pub mod image;
+pub mod ops;
+mod problem;
+pub mod recipe;
+pub mod sandbox;
+pub mod store;
+pub mod text;
+pub mod worktree;
+
+pub use problem::Problem;

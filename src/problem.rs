@@ -1,0 +1,35 @@
+use std::fmt;
+
+/// A failure that the user can do something about: its cause, and what to try.
+///
+/// It travels inside an [`anyhow::Error`], where a binary finds it to show the hints.
+#[derive(Debug)]
+pub struct Problem {
+    cause: String,
+    hints: Vec<String>,
+}
+
+impl Problem {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), hints: Vec::new() }
+    }
+
+    /// Adds a line of advice. A command in it stands in backticks, ready to paste.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    pub fn hints(&self) -> &[String] {
+        &self.hints
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Problem {}

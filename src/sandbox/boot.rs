@@ -1,0 +1,106 @@
+//! Booting a box: bubblewrap, its PID 1, its network and its keeper.
+
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use rustix::event::EventfdFlags;
+use rustix::process::{Pid, PidfdFlags};
+use serde::{Deserialize, Serialize};
+
+use super::bwrap::{self, Bwrap};
+use super::network::Slirp;
+use super::wire::{self, Channel, Ready, Setup, Stay};
+use super::{Instance, Mount, Plan, RUN_DIR, init, instance, keeper, mount_point};
+use crate::recipe::Egress;
+use crate::store::Lock;
+
+/// The programs that a box needs of the host, found before anything is made.
+pub struct Host {
+    bwrap: Bwrap,
+    slirp: Option<Slirp>,
+}
+
+impl Host {
+    pub fn find(egress: Egress) -> Result<Self> {
+        let bwrap = Bwrap::find()?;
+        let slirp = (egress == Egress::Open).then(Slirp::find).transpose()?;
+        Ok(Self { bwrap, slirp })
+    }
+
+    /// Boots `plan`, and starts a keeper that is told `brief`.
+    pub fn boot(&self, instance: &Instance, plan: &Plan, brief: &impl Serialize) -> Result<Tether> {
+        mount_point::prepare(plan)?;
+        let program = Path::new(RUN_DIR).join("init");
+        let mut mounts = plan.mounts.clone();
+        mounts.push(Mount::read_only(std::env::current_exe()?, &program));
+
+        let (ours, theirs) = UnixStream::pair()?;
+        let (info, info_writer) = io::pipe()?;
+        let mut invocation = self.bwrap.isolate(&mounts)?;
+        invocation.options(["--as-pid-1", "--hostname", &plan.hostname]);
+        invocation.descriptor("--info-fd", info_writer.into());
+        let stdio = [OwnedFd::from(theirs).into(), Stdio::null(), Stdio::piped()];
+        let mut monitor = invocation.spawn(&[program.as_os_str(), init::ARGUMENT.as_ref()], stdio)?;
+
+        let channel = Channel::new(ours);
+        let live = Lock::wait(&instance.live_lock())?;
+        let busy = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let Some((pid, init)) = find_init(info) else { return Err(failure(&mut monitor)) };
+        Instance::record_pid(&live, pid)?;
+        let setup = Setup { env: plan.env.clone(), workdir: plan.workdir.clone() };
+        let sent = channel.send(&setup, &[instance.listen()?.as_fd(), live.file().as_fd(), busy.as_fd()]);
+        drop(live);
+        let Ok(Some((ready, fds))) = sent.and_then(|()| channel.receive::<Ready>()) else {
+            return Err(failure(&mut monitor));
+        };
+        ready.map_err(|why| anyhow!(why))?;
+        let [routes] = wire::exactly(fds)?;
+
+        let link = self.slirp.as_ref().map(|slirp| slirp.attach(routes)).transpose()?;
+        keeper::start(instance, brief, &init, &busy, link)?;
+        Ok(Tether { channel, init })
+    }
+}
+
+fn find_init(info: impl Read) -> Option<(Pid, OwnedFd)> {
+    #[derive(Deserialize)]
+    struct Info {
+        #[serde(rename = "child-pid")]
+        pid: i32,
+    }
+    let info: Info = serde_json::from_reader(io::BufReader::new(info)).ok()?;
+    let pid = Pid::from_raw(info.pid)?;
+    Some((pid, rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()?))
+}
+
+fn failure(monitor: &mut Child) -> anyhow::Error {
+    let mut said = Vec::new();
+    let read = monitor.stderr.take().map(|mut stderr| stderr.read_to_end(&mut said)).transpose();
+    match read.and_then(|_| monitor.wait()) {
+        Ok(status) if said.is_empty() => anyhow!("the box did not start: {status}"),
+        Ok(_) => bwrap::explain(&String::from_utf8_lossy(&said)).into(),
+        Err(error) => error.into(),
+    }
+}
+
+/// Ties a new box to the command that booted it: when this goes, however it goes, the box ends.
+pub struct Tether {
+    channel: Channel,
+    init: OwnedFd,
+}
+
+impl Tether {
+    /// Lets the box live until it is stopped.
+    pub fn release(self) -> Result<()> {
+        self.channel.send(&Stay, &[]).context("the box has ended")
+    }
+
+    /// Ends the box, and returns when none of its processes is left.
+    pub fn cut(self) -> Result<()> {
+        instance::kill(&self.init)
+    }
+}

@@ -1,0 +1,74 @@
+//! The keeper: one host process for each box, which owns its network and acts while it runs.
+
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::network::Link;
+use super::wire::{self, Channel};
+use super::{Instance, spawn};
+use crate::store::Lock;
+
+/// Makes this program a keeper.
+pub const ARGUMENT: &str = "__keeper";
+
+const TICK: Duration = Duration::from_millis(400);
+
+pub(super) fn start(
+    instance: &Instance,
+    brief: &impl Serialize,
+    init: &OwnedFd,
+    busy: &OwnedFd,
+    link: Option<Link>,
+) -> Result<()> {
+    let lock = Lock::wait(&instance.keeper_lock())?;
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(ARGUMENT).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+    command.stderr(File::create(instance.keeper_log())?);
+    spawn::detach(&mut command, &[]);
+    command.spawn().context("cannot start the box's keeper")?;
+
+    let mut fds = vec![lock.file().as_fd(), init.as_fd(), busy.as_fd()];
+    fds.extend(link.iter().flat_map(Link::descriptors));
+    Channel::new(ours).send(brief, &fds)
+}
+
+/// A keeper's hold on its box. Whoever stops the box waits until this is dropped.
+pub struct Keeper {
+    init: OwnedFd,
+    /// Readable while the box has any process but PID 1.
+    busy: OwnedFd,
+    _lock: OwnedFd,
+}
+
+impl Keeper {
+    /// Takes over from the command that booted the box, and returns what that told it.
+    pub fn take_over<Brief: DeserializeOwned>() -> Result<(Self, Brief)> {
+        let (brief, mut fds) = Channel::from_stdin()?.receive()?.context("the keeper was told nothing")?;
+        let link = fds.split_off(fds.len().min(3));
+        let [lock, init, busy] = wire::exactly(fds)?;
+        if !link.is_empty() {
+            Link::from_descriptors(wire::exactly(link)?).maintain();
+        }
+        Ok((Self { init, busy, _lock: lock }, brief))
+    }
+
+    /// Calls `tick` again and again while anything runs in the box, and returns when the box ends.
+    /// An idle box costs no wake-ups.
+    pub fn watch(&self, mut tick: impl FnMut()) -> Result<()> {
+        loop {
+            spawn::readable([self.init.as_fd(), self.busy.as_fd()], None)?;
+            if spawn::readable([self.init.as_fd()], Some(TICK))? == [true] {
+                return Ok(());
+            }
+            tick();
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Boxes: booting one from a plan, running commands in it, and stopping it.
+//!
+//! Nothing here knows about git or recipe files.
+
+mod boot;
+mod bwrap;
+mod client;
+mod foreground;
+pub mod helper;
+pub mod init;
+mod instance;
+pub mod keeper;
+mod mount_point;
+mod network;
+mod plan;
+mod relay;
+mod seccomp;
+mod spawn;
+mod terminal;
+mod wire;
+
+pub use boot::{Host, Tether};
+pub use client::Exit;
+pub use instance::Instance;
+pub use network::NAMESERVER;
+pub use plan::{Access, Content, Mount, Origin, Plan, RUN_DIR, system_folders};
+pub use wire::Command;

@@ -1,0 +1,106 @@
+//! File operations that survive a crash, and that a box cannot redirect.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Replaces `path` by rename, so that a reader sees the old bytes or the new.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let replace = || -> io::Result<()> {
+        // Git passes over a `.lock` file, also in a folder of refs.
+        let mut draft =
+            tempfile::Builder::new().suffix(".lock").tempfile_in(path.parent().unwrap_or(path))?;
+        draft.write_all(bytes.as_ref())?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// The bytes of `path`, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    if_present(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let parsed = read(path)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    parsed.with_context(|| format!("{} is damaged", path.display()))
+}
+
+pub fn make_dirs(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// The names in a folder; none if it does not exist.
+pub fn names_in(folder: &Path) -> Result<Vec<OsString>> {
+    let names =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    Ok(if_present(names).with_context(|| format!("cannot list {}", folder.display()))?.unwrap_or_default())
+}
+
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The absolute spelling of `path` with no symlinks, as far as it exists.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let real =
+        if_present(path.canonicalize()).with_context(|| format!("cannot resolve {}", path.display()))?;
+    match (real, path.parent(), path.file_name()) {
+        (Some(real), ..) => Ok(real),
+        (None, Some(parent), Some(name)) => Ok(resolve(parent)?.join(name)),
+        (None, ..) => anyhow::bail!("{} does not exist", path.display()),
+    }
+}
+
+/// Opens `path` under `dir`, following no symlink on the way: a box may have planted one.
+pub fn open_beneath(dir: impl AsFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+    Ok(rustix::fs::openat2(dir, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve)?)
+}
+
+/// Opens a folder that no box could have replaced, to reach things beneath it.
+pub fn open_dir(path: &Path) -> io::Result<OwnedFd> {
+    Ok(rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)
+}
+
+/// Opens a file that a box could write. A FIFO in its place is an error, not a hang.
+pub fn open_untrusted(dir: impl AsFd, path: &Path) -> io::Result<File> {
+    let file = File::from(open_beneath(dir, path, OFlags::RDONLY | OFlags::NONBLOCK)?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+/// Reads a file that a box could write, unless it is longer than `limit` bytes.
+pub fn read_untrusted(dir: impl AsFd, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = open_untrusted(dir, path)?;
+    let length = file.metadata()?.len();
+    if length > limit {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::with_capacity(length.try_into().unwrap_or_default());
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// SHA-256, in hex.
+pub fn digest(bytes: &[u8]) -> Result<String> {
+    let mut hasher = gix::hash::hasher(gix::hash::Kind::Sha256);
+    hasher.update(bytes);
+    Ok(hasher.try_finalize()?.to_string())
+}

@@ -1,0 +1,115 @@
+//! The store: nodes and their spaces on disk, and the locks and journal that guard them.
+//!
+//! Other programs keep things in the same folder, so only a folder with our record is a node.
+
+mod erase;
+pub mod files;
+mod handle;
+mod journal;
+mod lock;
+mod node;
+mod space;
+
+use std::fs;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use erase::erase;
+pub use handle::{Handles, check_name};
+pub use journal::{Action, Entry};
+pub use lock::Lock;
+pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, Worktree, random_hex};
+pub use space::{Place, Space, Spaces};
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// The store at `$DABS_HOME`, or else `~/.dabs`. Nothing is created.
+    pub fn locate() -> Result<Self> {
+        let root = match std::env::var_os("DABS_HOME").filter(|path| !path.is_empty()) {
+            Some(path) => PathBuf::from(path),
+            None => std::env::home_dir().context("neither DABS_HOME nor HOME is set")?.join(".dabs"),
+        };
+        Self::at(&root)
+    }
+
+    pub fn at(root: &Path) -> Result<Self> {
+        Ok(Self { root: files::resolve(root)? })
+    }
+
+    /// The store's folder, free of symlinks.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The history that the private git dirs of a project borrow.
+    pub fn history(&self, project: &NodeId) -> PathBuf {
+        self.root.join("history").join(project.as_str())
+    }
+
+    pub fn node_dir(&self, id: &NodeId) -> PathBuf {
+        self.root.join("nodes").join(id.as_str())
+    }
+
+    /// Held while nodes join or leave a project, so that a name is taken once and nothing comes
+    /// to stand on a node that is being removed.
+    pub fn lock_project(&self, project: &NodeId) -> Result<Lock> {
+        Lock::wait(&self.folder("locks")?.join(project.as_str()))
+    }
+
+    /// The node `id`, also while it is being made or removed.
+    pub fn node(&self, id: &NodeId) -> Option<Node> {
+        Node::load(id, self.node_dir(id))
+    }
+
+    /// Every node, oldest first, also those being made or removed.
+    pub fn all_nodes(&self) -> Result<Vec<Node>> {
+        let mut nodes: Vec<_> = self.ids_in("nodes")?.iter().filter_map(|id| self.node(id)).collect();
+        nodes.sort_by(|a, b| (a.created, &a.id).cmp(&(b.created, &b.id)));
+        Ok(nodes)
+    }
+
+    /// Every node that is ready for use, oldest first.
+    pub fn nodes(&self) -> Result<Vec<Node>> {
+        let mut nodes = self.all_nodes()?;
+        let pending = self.ids_in(journal::FOLDER)?;
+        nodes.retain(|node| !pending.contains(&node.id));
+        Ok(nodes)
+    }
+
+    /// The node in whose folder `path` lies.
+    pub fn node_holding(&self, path: &Path) -> Option<Node> {
+        let folder = path.strip_prefix(self.root.join("nodes")).ok()?.iter().next()?;
+        self.node(&NodeId::parse(folder.to_str()?)?)
+    }
+
+    /// Makes the node's folder and spaces, then its record.
+    pub fn add(&self, node: &Node) -> Result<()> {
+        self.folder("nodes")?;
+        for space in Space::ALL {
+            files::make_dirs(&node.space(space))?;
+        }
+        node.save()
+    }
+
+    /// One of the store's own folders, made on first use.
+    pub(crate) fn folder(&self, name: &str) -> Result<PathBuf> {
+        let path = self.root.join(name);
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)
+            .with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn ids_in(&self, folder: &str) -> Result<Vec<NodeId>> {
+        let names = files::names_in(&self.root.join(folder))?;
+        Ok(names.iter().filter_map(|name| NodeId::parse(name.to_str()?)).collect())
+    }
+}
