@@ -13,3 +13,8 @@ pub mod text;
 pub mod worktree;
 
 pub use problem::Problem;
+
+/// What a thread returned. If it panicked, so does the caller.
+pub(crate) fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -12,7 +12,7 @@ use rustix::process::{Pid, PidfdFlags};
 use serde::{Deserialize, Serialize};
 
 use super::bwrap::{self, Bwrap};
-use super::network::Slirp;
+use super::network::{Namespace, Slirp};
 use super::wire::{self, Channel, Ready, Setup, Stay};
 use super::{Instance, Mount, Plan, RUN_DIR, init, instance, keeper, mount_point};
 use crate::recipe::Egress;
@@ -60,7 +60,10 @@ impl Host {
         ready.map_err(|why| anyhow!(why))?;
         let [routes] = wire::exactly(fds)?;
 
-        let link = self.slirp.as_ref().map(|slirp| slirp.attach(routes)).transpose()?;
+        let namespace = Namespace::of(&routes)?;
+        // Where a container keeps /proc/sys read-only, the box just has to use a higher port.
+        let _ = namespace.open_low_ports();
+        let link = self.slirp.as_ref().map(|slirp| slirp.attach(&namespace, routes)).transpose()?;
         keeper::start(instance, brief, &init, &busy, link)?;
         Ok(Tether { channel, init })
     }

@@ -1,8 +1,6 @@
 //! Turning mounts into a bubblewrap command, and its failures into advice.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::MountFlags;
 use rustix::process::{getegid, geteuid};
@@ -19,6 +17,7 @@ use rustix::thread::UnshareFlags;
 
 use super::{Access, Content, Mount, Origin, seccomp, spawn};
 use crate::Problem;
+use crate::store::files;
 
 /// The host's `bwrap`, and what its version can do.
 #[derive(Clone, Debug)]
@@ -30,7 +29,7 @@ pub struct Bwrap {
 impl Bwrap {
     pub fn find() -> Result<Self> {
         let install = "install the `bubblewrap` package, as in `sudo apt install bubblewrap`";
-        let Some(program) = spawn::find_program("bwrap") else {
+        let Some(program) = files::find_program("bwrap") else {
             bail!(Problem::new("a box needs bubblewrap, and there is no `bwrap` on PATH").hint(install));
         };
         let help = Command::new(&program).arg("--help").output();
@@ -63,7 +62,7 @@ impl Bwrap {
             bwrap.options(["--disable-userns"]);
         }
         for program in seccomp::programs()? {
-            bwrap.descriptor("--add-seccomp-fd", in_memory(&program)?);
+            bwrap.descriptor("--add-seccomp-fd", files::in_memory(&program)?.into());
         }
 
         let mut mounts: Vec<_> = mounts.iter().collect();
@@ -120,7 +119,7 @@ impl Invocation {
     }
 
     pub fn spawn(mut self, argv: &[impl AsRef<OsStr>], [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Child> {
-        let options = in_memory(&self.options)?;
+        let options = OwnedFd::from(files::in_memory(&self.options)?);
         let mut command = Command::new(&self.program);
         command.args(["--args", &options.as_raw_fd().to_string(), "--"]).args(argv);
         command.env_clear().stdin(stdin).stdout(stdout).stderr(stderr);
@@ -147,13 +146,6 @@ fn open(origin: &Origin) -> Result<OwnedFd> {
             anyhow::Error::new(error).context(format!("cannot mount {}", path.display()))
         }
     })
-}
-
-pub fn in_memory(bytes: &[u8]) -> io::Result<OwnedFd> {
-    let mut file = File::from(rustix::fs::memfd_create("dabs", MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes)?;
-    file.rewind()?;
-    Ok(file.into())
 }
 
 /// `--dev` binds the host's own device nodes, and a box that root started owns them. So bubblewrap

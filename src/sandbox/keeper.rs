@@ -61,14 +61,15 @@ impl Keeper {
     }
 
     /// Calls `tick` again and again while anything runs in the box, and returns when the box ends.
-    /// An idle box costs no wake-ups.
-    pub fn watch(&self, mut tick: impl FnMut()) -> Result<()> {
+    /// An idle box costs no wake-ups, and a `tick` that says it has failed is called less often.
+    pub fn watch(&self, mut tick: impl FnMut() -> bool) -> Result<()> {
+        let mut pause = TICK;
         loop {
             spawn::readable([self.init.as_fd(), self.busy.as_fd()], None)?;
-            if spawn::readable([self.init.as_fd()], Some(TICK))? == [true] {
+            if spawn::readable([self.init.as_fd()], Some(pause))? == [true] {
                 return Ok(());
             }
-            tick();
+            pause = if tick() { TICK } else { (pause * 2).min(TICK * 64) };
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,15 +10,6 @@ use nix::libc;
 use nix::sys::signal::SigSet;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{Errno, FdFlags};
-
-/// Finds a program on `PATH`. Relative entries are passed over: the current folder may be a
-/// checkout that a box has written.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let runnable =
-        |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
-    let path = std::env::var_os("PATH")?;
-    std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name)).find(runnable)
-}
 
 /// Gives the child a session of its own, and no descriptors but its stdio and `keep`, which must
 /// stay open until it is spawned.

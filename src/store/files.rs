@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -40,6 +41,12 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 pub fn make_dirs(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Renames a folder into another one. That needs the right to write it, which a box may have removed.
+pub fn move_out(folder: &Path, to: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+    fs::rename(folder, to)
 }
 
 /// The names in a folder; none if it does not exist.
@@ -86,6 +93,13 @@ pub fn open_untrusted(dir: impl AsFd, path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
+/// The entries of an open folder, but for `.` and `..`.
+pub fn entries(dir: impl AsFd) -> io::Result<Vec<rustix::fs::DirEntry>> {
+    let mut entries = rustix::fs::Dir::read_from(dir)?.collect::<Result<Vec<_>, _>>()?;
+    entries.retain(|entry| ![c".", c".."].contains(&entry.file_name()));
+    Ok(entries)
+}
+
 /// Reads a file that a box could write, unless it is longer than `limit` bytes.
 pub fn read_untrusted(dir: impl AsFd, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = open_untrusted(dir, path)?;
@@ -96,6 +110,23 @@ pub fn read_untrusted(dir: impl AsFd, path: &Path, limit: u64) -> io::Result<Vec
     let mut bytes = Vec::with_capacity(length.try_into().unwrap_or_default());
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Finds a program on `PATH`. Relative entries are passed over: the current folder may be a
+/// checkout that a box has written.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let runnable =
+        |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name)).find(runnable)
+}
+
+/// A file with no name that holds `bytes`, for another program to read.
+pub fn in_memory(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(rustix::fs::memfd_create("dabs", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
 }
 
 /// SHA-256, in hex.

@@ -20,7 +20,7 @@ pub use erase::erase;
 pub use handle::{Handles, check_name};
 pub use journal::{Action, Entry};
 pub use lock::Lock;
-pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, Worktree, random_hex};
+pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, WorktreeRecord, random_hex};
 pub use space::{Place, Space, Spaces};
 
 #[derive(Clone, Debug)]
@@ -67,14 +67,16 @@ impl Store {
         Node::load(id, self.node_dir(id))
     }
 
-    /// Every node, oldest first, also those being made or removed.
+    /// Every node, also those being made or removed: the projects, then the rest, oldest first.
     pub fn all_nodes(&self) -> Result<Vec<Node>> {
         let mut nodes: Vec<_> = self.ids_in("nodes")?.iter().filter_map(|id| self.node(id)).collect();
-        nodes.sort_by(|a, b| (a.created, &a.id).cmp(&(b.created, &b.id)));
+        nodes.sort_by_cached_key(|node| {
+            (node.parent.is_some(), node.created, node.as_box().is_some(), node.id.clone())
+        });
         Ok(nodes)
     }
 
-    /// Every node that is ready for use, oldest first.
+    /// Every node that is ready for use, in the same order.
     pub fn nodes(&self) -> Result<Vec<Node>> {
         let mut nodes = self.all_nodes()?;
         let pending = self.ids_in(journal::FOLDER)?;

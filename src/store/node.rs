@@ -32,7 +32,7 @@ pub struct Node {
 pub enum Kind {
     Project(Project),
     Workdir(Workdir),
-    Worktree(Worktree),
+    Worktree(WorktreeRecord),
     Box(BoxRecord),
     /// Stands in for a record that cannot be read, and says why.
     #[serde(skip)]
@@ -55,7 +55,7 @@ pub struct Workdir {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Worktree {
+pub struct WorktreeRecord {
     /// The user's checkout from which it was cut.
     pub origin: PathBuf,
     /// The repository's shared git dir.
@@ -139,7 +139,9 @@ impl Node {
     /// Where the checkout of a worktree or the copy of a workdir lies.
     pub fn place(&self) -> Option<&Place> {
         match &self.kind {
-            Kind::Workdir(Workdir { at, .. }) | Kind::Worktree(Worktree { at, gone: false, .. }) => Some(at),
+            Kind::Workdir(Workdir { at, .. }) | Kind::Worktree(WorktreeRecord { at, gone: false, .. }) => {
+                Some(at)
+            }
             _ => None,
         }
     }
@@ -161,7 +163,7 @@ impl Node {
     }
 
     /// The record of a worktree that still has its checkout and branch.
-    pub fn as_worktree(&self) -> Option<&Worktree> {
+    pub fn as_worktree(&self) -> Option<&WorktreeRecord> {
         match &self.kind {
             Kind::Worktree(record) if !record.gone => Some(record),
             _ => None,

@@ -52,8 +52,12 @@ pub struct Spaces {
 }
 
 impl Spaces {
-    pub fn any(self) -> bool {
-        self.volume || self.held || self.tmp
+    pub fn holds(self, space: Space) -> bool {
+        match space {
+            Space::Volume => self.volume,
+            Space::Held => self.held,
+            Space::Tmp => self.tmp,
+        }
     }
 }
 

@@ -85,8 +85,9 @@ fn reap(busy: &OwnedFd) {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}
             Ok(None) => return,
-            // No child is left. Reading the flag lowers it, and fails only if it is down already.
-            Err(_) => return drop(rustix::io::read(busy, &mut [0; 8])),
+            Err(_) => break,
         }
     }
+    // No child is left. Reading the flag lowers it, and fails only if it is down already.
+    let _ = rustix::io::read(busy, &mut [0; 8]);
 }

@@ -1,0 +1,186 @@
+//! Making a worktree's branch and checkout, and taking them out of the repository again.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Context, Result, bail};
+use gix::ObjectId;
+use gix::bstr::ByteSlice;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+
+use super::refs::{self, Edits};
+use super::{Base, Checkout, Repo, Worktree, git};
+use crate::Problem;
+use crate::store::{erase, files};
+
+/// Beside the repository's config, and read by dabs's checkouts alone.
+const PINNED_CONFIG: &str = "dabs.config";
+const INCLUDE: &str = "includeIf.gitdir:./worktrees/*.dabs.path";
+
+impl Worktree<'_> {
+    /// Refuses a branch name that the repository has no room for.
+    pub fn check_branch_is_free(repo: &Repo, branch: &str) -> Result<()> {
+        let below = repo
+            .refs_under(&format!("refs/heads/{branch}/"))?
+            .into_iter()
+            .map(|(rest, _)| format!("{branch}/{rest}"));
+        for taken in ["dabs".to_owned(), branch.to_owned()].into_iter().chain(below) {
+            if repo.tip(&format!("refs/heads/{taken}"))?.is_some() {
+                bail!(
+                    Problem::new(format!("the branch `{taken}` is in the way of a new `{branch}`")).hint(
+                        format!("rename it with `git branch -m {taken} NEW`, or choose another `--name`")
+                    )
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the branch at `start`, checks it out as `like` is, and seeds the private git dir.
+    pub fn cut(&self, base: &Base, start: ObjectId, like: &Checkout) -> Result<()> {
+        let repo = self.repo()?;
+        let mut edits = Edits::default();
+        edits.swap(self.own_ref(refs::ORIGIN), None, start);
+        edits.swap(self.branch_ref(), None, start);
+        edits.apply(repo, &format!("cut from {}", self.record.base_name()))?;
+
+        let checkout = self.checkout();
+        checkout.create(FileType::Directory)?;
+        self.register(like)?;
+        let (admin, folder) = (self.admin_dir(), checkout.path());
+        let arguments = ["read-tree", "--reset", "-u", &start.to_string()];
+        let read_tree = match base.is_agents() || start != base.tip {
+            true => repo.git_in(&admin, &folder, arguments),
+            false => repo.git_with_filters(&admin, &folder, arguments),
+        };
+        let read_tree = match repo.config_snapshot().string("checkout.workers") {
+            Some(_) => read_tree,
+            None => read_tree.config("checkout.workers=0"),
+        };
+        let (checked_out, seeded) = thread::scope(|scope| {
+            let checking_out = scope.spawn(|| read_tree.run());
+            let seeded = self.seed(base, start);
+            (crate::joined(checking_out), seeded)
+        });
+        checked_out.context("cannot check the worktree out")?;
+        seeded?;
+        self.seed_index()?;
+        self.mark_synced(start)?;
+        self.protect_checkout()
+    }
+
+    /// Writes what `git worktree add` would, whole before it gets its name: another git that lists
+    /// worktrees fails on a half-made one.
+    fn register(&self, like: &Checkout) -> Result<()> {
+        let draft = self.draft_dir();
+        files::make_dirs(&draft.join("info"))?;
+        fs::write(draft.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
+        fs::write(draft.join("commondir"), "../..\n")?;
+        fs::write(
+            draft.join("gitdir"),
+            [self.checkout().path().as_os_str().as_bytes(), b"/.git\n"].concat(),
+        )?;
+        let config = Repo::open(&like.git_dir)?;
+        let config = config.config_snapshot();
+        if let Some(patterns) = files::read(&like.git_dir.join("info/sparse-checkout"))?
+            && config.boolean("core.sparseCheckout") == Some(true)
+        {
+            let cone = config.boolean("core.sparseCheckoutCone").unwrap_or_default();
+            fs::write(draft.join("info/sparse-checkout"), patterns)?;
+            fs::write(
+                draft.join("config.worktree"),
+                format!("[core]\nsparseCheckout = true\nsparseCheckoutCone = {cone}\n"),
+            )?;
+        }
+        self.link_checkout()?;
+        files::make_dirs(&self.record.git_dir.join("worktrees"))?;
+        fs::rename(&draft, self.admin_dir()).context("cannot register the worktree")
+    }
+
+    fn draft_dir(&self) -> std::path::PathBuf {
+        self.record.git_dir.join(format!("{}.dabs-draft", self.node.id))
+    }
+
+    /// Keeps the user's own git in the checkout from running what a box writes there.
+    pub fn protect_checkout(&self) -> Result<()> {
+        self.link_checkout()?;
+        let repo = self.repo()?;
+        let config = repo.config_snapshot();
+        let mut pinned = gix::config::File::default();
+        if let Some(hooks) = config.trusted_path("core.hooksPath")?.filter(|path| path.is_relative()) {
+            pinned.set_raw_value("core.hooksPath", self.record.origin.join(hooks).as_os_str().as_bytes())?;
+        }
+        if config
+            .string("core.fsmonitor")
+            .is_some_and(|program| program.contains(&b'/') && !program.starts_with(b"/"))
+        {
+            pinned.set_raw_value("core.fsmonitor", "false")?;
+        }
+        let (path, text) = (self.record.git_dir.join(PINNED_CONFIG), pinned.to_bstring());
+        if files::read(&path)?.unwrap_or_default() != text {
+            files::write(&path, &text)?;
+        }
+        if !text.is_empty() {
+            // Git does not wait for the lock on its config.
+            let _lock = self.store.lock_project(&self.node.project)?;
+            if Repo::open(&self.record.git_dir)?.config_snapshot().string(INCLUDE).is_none() {
+                repo.git(["config", INCLUDE, PINNED_CONFIG]).run()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the checkout's `.git` file lead to its git dir on the host.
+    fn link_checkout(&self) -> Result<()> {
+        let path = self.checkout().path();
+        let checkout =
+            self.checkout().open().with_context(|| format!("cannot open the checkout {}", path.display()))?;
+        let link = [b"gitdir: ", self.admin_dir().as_os_str().as_bytes(), b"\n"].concat();
+        // Replacing it would lift the mask in a live box, so a sound one is left alone.
+        if files::read_untrusted(&checkout, Path::new(".git"), 1 << 16).is_ok_and(|found| found == link) {
+            return Ok(());
+        }
+        // If it cannot go, creating it fails and says why.
+        let _ = rustix::fs::unlinkat(&checkout, ".git", AtFlags::empty());
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let created = rustix::fs::openat(&checkout, ".git", flags, Mode::from_raw_mode(0o644));
+        created
+            .and_then(|file| rustix::io::write(file, &link))
+            .with_context(|| format!("cannot write {}/.git", path.display()))?;
+        Ok(())
+    }
+
+    /// The reason given to `git worktree lock`, while the worktree is locked.
+    pub fn lock_reason(&self) -> Result<Option<String>> {
+        Ok(files::read(&self.admin_dir().join("locked"))?
+            .map(|reason| reason.trim().to_str_lossy().into_owned()))
+    }
+
+    /// Takes all that [`Self::cut`] made out of the repository, however far that got.
+    pub fn dismantle(&self) -> Result<()> {
+        if !self.record.git_dir.exists() {
+            return Ok(());
+        }
+        erase(&self.draft_dir())?;
+        files::if_present(fs::rename(self.admin_dir(), self.draft_dir()))?;
+        erase(&self.draft_dir())?;
+
+        let (repo, own, branch) = (self.repo()?, self.own_refs()?, self.branch_ref());
+        let mut in_use = false;
+        for git_dir in repo.checkout_git_dirs()? {
+            in_use |= git::current_branch(&git_dir)?.as_ref() == Some(&branch);
+        }
+        let mut edits = Edits::default();
+        if let Some(tip) = repo.tip(&branch)?.filter(|_| own.contains_key(refs::ORIGIN.as_bytes()) && !in_use)
+        {
+            edits.delete(&branch, tip);
+            edits.end_step();
+        }
+        for (name, id) in own {
+            edits.delete(self.own_ref(name), id);
+        }
+        edits.apply(repo, "rm")
+    }
+}

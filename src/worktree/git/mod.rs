@@ -1,0 +1,192 @@
+//! The only code that opens gix or runs git on the host.
+//!
+//! Git runs programs that a repository names, and a box can write those. So a repository is always
+//! opened by its recorded git dir, with hooks, monitors and drivers switched off.
+
+mod command;
+
+use std::ffi::OsStr;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use gix::ObjectId;
+use gix::bstr::{BString, ByteSlice};
+use gix::index::State as Index;
+
+pub use command::Git;
+
+use crate::Problem;
+use crate::store::files;
+
+#[derive(Clone)]
+pub struct Repo {
+    gix: gix::Repository,
+    /// The names of the configured filters.
+    filters: Vec<BString>,
+}
+
+impl Repo {
+    pub fn open(git_dir: &Path) -> Result<Self> {
+        if git_dir.join("reftable").is_dir() {
+            bail!(
+                Problem::new("this repository keeps its refs in a reftable, which dabs cannot read")
+                    .hint("`git refs migrate --ref-format=files` converts it")
+            );
+        }
+        let options =
+            gix::open::Options::default().open_path_as_is(true).config_overrides(["core.safecrlf=false"]);
+        let opened = gix::open_opts(git_dir, options);
+        let mut gix =
+            opened.with_context(|| format!("cannot open the repository at {}", git_dir.display()))?;
+
+        let mut config = gix.config_snapshot_mut();
+        let mut filters = Vec::new();
+        for kind in ["filter", "merge", "diff"] {
+            let sections = config.sections_and_ids_by_name(kind).into_iter().flatten();
+            let drivers: Vec<_> = sections
+                .filter_map(|(section, id)| Some((section.header().subsection_name()?.to_owned(), id)))
+                .collect();
+            for (name, id) in drivers {
+                config.remove_section_by_id(id);
+                filters.extend((kind == "filter").then_some(name));
+            }
+        }
+        config.commit()?;
+        gix.clear_namespace();
+        gix.objects.ignore_replacements = true;
+        gix.object_cache_size_if_unset(8 << 20);
+        Ok(Self { gix, filters })
+    }
+
+    /// Refuses a repository whose history a box could not be given.
+    pub fn check_complete(&self) -> Result<()> {
+        let config = self.config_snapshot();
+        let mut remotes = config.sections_by_name("remote").into_iter().flatten();
+        if config.string("extensions.partialClone").is_some()
+            || remotes.any(|remote| remote.value("promisor").is_some())
+        {
+            bail!(
+                Problem::new("this is a partial clone, and a box cannot fetch the objects that it lacks")
+                    .hint("clone again without `--filter`; a shallow clone (`--depth`) works")
+            );
+        }
+        Ok(())
+    }
+
+    /// A git command that needs no checkout.
+    pub fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
+        Git::new(self.git_dir(), arguments)
+    }
+
+    /// A git command for the checkout whose own git dir is `git_dir`. It runs no filter.
+    pub fn git_in(
+        &self,
+        git_dir: &Path,
+        files: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Git {
+        let off = |name: &BString| {
+            ["clean=", "smudge=", "process=", "required=false"].map(|key| format!("filter.{name}.{key}"))
+        };
+        self.filters.iter().flat_map(off).fold(self.git_with_filters(git_dir, files, arguments), Git::config)
+    }
+
+    /// The same with the user's filters, which start in `files`. No box may have written there.
+    pub fn git_with_filters(
+        &self,
+        git_dir: &Path,
+        files: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Git {
+        Git::new(git_dir, arguments).env("GIT_WORK_TREE", files).current_dir(files)
+    }
+
+    /// The commit at the ref with this full name.
+    pub fn tip(&self, name: &str) -> Result<Option<ObjectId>> {
+        let Some(mut reference) = self.try_find_reference(name)? else { return Ok(None) };
+        Ok(Some(reference.peel_to_commit()?.id))
+    }
+
+    /// The refs under `prefix`, by the rest of their names.
+    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(BString, ObjectId)>> {
+        let mut found = Vec::new();
+        for reference in self.references()?.prefixed(prefix)? {
+            let reference = reference?;
+            let name = reference.name().as_bstr()[prefix.len()..].to_owned();
+            found.extend(reference.try_id().map(|id| (name, id.detach())));
+        }
+        Ok(found)
+    }
+
+    pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
+        Ok(self.find_commit(commit)?.tree_id()?.detach())
+    }
+
+    /// The index in a checkout's git dir on the host.
+    pub fn index_in(&self, git_dir: &Path) -> Result<gix::index::File> {
+        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
+        gix::index::File::at(git_dir.join("index"), self.object_hash(), true, options)
+            .context("cannot read the index")
+    }
+
+    /// Whether nothing is staged on top of `tree`.
+    pub fn index_holds(&self, index: &Index, tree: ObjectId) -> Result<bool> {
+        Ok(match index.tree().filter(|cached| cached.num_entries.is_some()) {
+            Some(cached) => cached.id == tree,
+            None => same_entries(index, &self.index_from_tree(&tree)?.into()),
+        })
+    }
+
+    /// The ignore rules that do not live in the checkout: the user's, then the repository's.
+    pub fn ignore_rules(&self) -> Result<Vec<u8>> {
+        let configured = self.config_snapshot().trusted_path("core.excludesFile")?;
+        let users = configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var));
+        let mut rules = Vec::new();
+        for path in users.into_iter().chain([self.common_dir().join("info/exclude")]) {
+            let text = files::read(&path)?.unwrap_or_default();
+            rules.extend(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text));
+            rules.push(b'\n');
+        }
+        Ok(rules)
+    }
+
+    /// The git dirs of all of the repository's checkouts.
+    pub fn checkout_git_dirs(&self) -> Result<Vec<PathBuf>> {
+        let linked = self.common_dir().join("worktrees");
+        let main = (!self.is_bare()).then(|| self.common_dir().to_owned());
+        Ok(main.into_iter().chain(files::names_in(&linked)?.iter().map(|name| linked.join(name))).collect())
+    }
+}
+
+impl Deref for Repo {
+    type Target = gix::Repository;
+
+    fn deref(&self) -> &gix::Repository {
+        &self.gix
+    }
+}
+
+/// The full name of the branch that the checkout with this git dir is on; `None` when detached.
+pub fn current_branch(git_dir: &Path) -> Result<Option<String>> {
+    let head = files::read(&git_dir.join("HEAD"))?.unwrap_or_default();
+    Ok(head.strip_prefix(b"ref: ").map(|name| name.trim().to_str_lossy().into_owned()))
+}
+
+/// What the ref with this full name points at, at a fraction of the cost of [`Repo::open`].
+pub fn peek(git_dir: &Path, hash: gix::hash::Kind, name: &str) -> Result<Option<ObjectId>> {
+    let found = gix::refs::file::Store::at(git_dir.to_owned(), hash).try_find(name)?;
+    Ok(found.and_then(|reference| reference.target.try_id().map(ToOwned::to_owned)))
+}
+
+pub fn same_entries(a: &Index, b: &Index) -> bool {
+    fn listed(index: &Index) -> impl Iterator<Item = impl PartialEq> {
+        index.entries().iter().map(|entry| (entry.path(index), entry.id, entry.mode, entry.stage_raw()))
+    }
+    listed(a).eq(listed(b))
+}
+
+pub fn parse_id(hex: impl AsRef<[u8]>) -> Result<ObjectId> {
+    let hex = hex.as_ref().trim();
+    ObjectId::from_hex(hex).with_context(|| format!("`{}` is not an object id", hex.as_bstr()))
+}

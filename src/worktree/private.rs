@@ -1,0 +1,237 @@
+//! The private git dir: the repository as a box knows it.
+//!
+//! A box can write all of it, so after seeding the host never opens it as a repository. It reads
+//! single files from it as untrusted bytes, and leaves the rest to git in a helper box.
+
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use gix::ObjectId;
+use gix::bstr::ByteSlice;
+use rustix::fs::OFlags;
+
+use super::{Base, Repo, Worktree, git};
+use crate::sandbox::{Access, Content, Mount, Plan, helper};
+use crate::store::files;
+
+const IN_BOX: &str = "/run/dabs/git";
+const HISTORY_IN_BOX: &str = "/run/dabs/history";
+const BASE_IN_BOX: &str = "/run/dabs/base";
+
+/// A link to the read-only folder with the base's tip. Git never packs or prunes `refs/worktree`.
+const BASE_LINK: &str = "refs/worktree/base";
+
+const SETTINGS: [&str; 7] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.fileMode",
+    "core.ignoreCase",
+    "core.symlinks",
+    "core.sparseCheckout",
+    "core.sparseCheckoutCone",
+];
+
+const MAX_INDEX_BYTES: u64 = 512 << 20;
+
+impl Worktree<'_> {
+    pub(super) fn private_dir(&self) -> PathBuf {
+        self.node.dir.join("git")
+    }
+
+    fn base_file(&self) -> PathBuf {
+        self.node.dir.join("base/tip")
+    }
+
+    /// Fills the private git dir, but for its index.
+    pub(super) fn seed(&self, base: &Base, start: ObjectId) -> Result<()> {
+        let repo = self.repo()?;
+        let format = "--format=%(objectname) %(refname)";
+        let tags =
+            repo.git(["for-each-ref", format, &format!("--merged={}", base.tip), "refs/tags"]).run()?;
+        let mut reached = vec![(base.name.clone(), base.tip)];
+        for (id, name) in tags.lines().filter_map(|line| line.split_once_str(" ")) {
+            reached.push((name.to_str_lossy().into_owned(), git::parse_id(id)?));
+        }
+        self.history().extend(repo, &reached)?;
+
+        let dir = self.private_dir();
+        let write = |name: &Path, bytes: &[u8]| {
+            files::make_dirs(dir.join(name).parent().unwrap_or(&dir))?;
+            fs::write(dir.join(name), bytes)
+                .with_context(|| format!("cannot write {}", dir.join(name).display()))
+        };
+        let branch = self.branch_ref();
+        for (name, text) in [
+            ("HEAD", format!("ref: {branch}\n")),
+            (&branch, format!("{start}\n")),
+            (&base.name, format!("ref: {BASE_LINK}/tip\n")),
+            ("objects/info/alternates", format!("{HISTORY_IN_BOX}\n")),
+        ] {
+            write(name.as_ref(), text.as_bytes())?;
+        }
+        write("config".as_ref(), &config(&Repo::open(&self.admin_dir())?)?)?;
+        write("packed-refs".as_ref(), &tags)?;
+        write("info/exclude".as_ref(), &repo.ignore_rules()?)?;
+        let (shared, own) = (&self.record.git_dir, &self.admin_dir());
+        for (from, name) in [(shared, "shallow"), (shared, "info/attributes"), (own, "info/sparse-checkout")]
+        {
+            if let Some(bytes) = files::read(&from.join(name))? {
+                write(name.as_ref(), &bytes)?;
+            }
+        }
+        files::make_dirs(&dir.join("refs/worktree"))?;
+        symlink(BASE_IN_BOX, dir.join(BASE_LINK))?;
+        files::make_dirs(&self.node.dir.join("base"))?;
+        files::write(&self.base_file(), format!("{}\n", base.tip))?;
+        files::write(&self.node.dir.join("gitfile"), format!("gitdir: {IN_BOX}\n"))
+    }
+
+    /// Copies the host's index, so that the box's first `git status` need not read every file.
+    pub(super) fn seed_index(&self) -> Result<()> {
+        let (from, to) = (self.admin_dir().join("index"), self.private_dir().join("index"));
+        let metadata = from.metadata()?;
+        if (metadata.uid(), metadata.gid()) == (0, 0) {
+            fs::copy(&from, &to)?;
+        } else {
+            let mut index = self.repo()?.index_in(&self.admin_dir())?;
+            for entry in index.entries_mut() {
+                (entry.stat.uid, entry.stat.gid) = (0, 0);
+            }
+            let mut bytes = Vec::new();
+            index.write_to(&mut bytes, gix::index::write::Options::default())?;
+            fs::write(&to, bytes)?;
+        }
+        // Git trusts an entry only if it is older than the index.
+        Ok(File::open(to)?.set_modified(metadata.modified()?)?)
+    }
+
+    /// Adds the private git dir to a box, in place of the repository.
+    pub fn equip(&self, plan: &mut Plan) {
+        plan.mounts.extend(self.git_mounts(Access::Writable));
+        self.mask(plan);
+    }
+
+    /// Keeps a box from changing the checkout's `.git` file, under every mount that shows it.
+    pub fn mask(&self, plan: &mut Plan) {
+        let mask = Content::Fixed(self.node.dir.join("gitfile"), Access::ReadOnly);
+        plan.cover(&self.checkout().path().join(".git"), &mask);
+    }
+
+    fn git_mounts(&self, access: Access) -> [Mount; 3] {
+        [
+            Mount::new(IN_BOX, Content::Fixed(self.private_dir(), access)),
+            Mount::read_only(self.history().objects(), HISTORY_IN_BOX),
+            Mount::read_only(self.node.dir.join("base"), BASE_IN_BOX),
+        ]
+    }
+
+    /// Runs a shell `script` on the private git dir, in a helper box.
+    pub(super) fn helper(
+        &self,
+        script: &str,
+        arguments: &[&str],
+        access: Access,
+        stdin: File,
+        stdout: Stdio,
+    ) -> Result<()> {
+        let script = format!("export GIT_DIR={IN_BOX} GIT_NO_REPLACE_OBJECTS=1\n{script}");
+        helper::run(&script, arguments, &self.git_mounts(access), stdin.into(), stdout)
+    }
+
+    /// Shows the box where the base is now.
+    pub fn follow_base(&self) -> Result<()> {
+        let shown = self.base_in_box()?;
+        let now = git::peek(&self.record.git_dir, shown.kind(), &self.record.base)?;
+        let Some(tip) = now.filter(|now| *now != shown) else { return Ok(()) };
+        // Moving a branch that the box has checked out would make its files look changed.
+        let head = self.read_private("HEAD", 4096).unwrap_or_default();
+        if head.trim() != format!("ref: {}", self.record.base).as_bytes() {
+            let extended = self.history().extend(self.repo()?, &[(self.record.base.clone(), tip)]);
+            extended.with_context(|| format!("cannot show the box the new {}", self.record.base_name()))?;
+            files::write(&self.base_file(), format!("{tip}\n"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn base_in_box(&self) -> Result<ObjectId> {
+        git::parse_id(files::read(&self.base_file())?.context("the worktree's node has lost a file")?)
+    }
+
+    pub(super) fn read_private(&self, name: &str, limit: u64) -> std::io::Result<Vec<u8>> {
+        files::read_untrusted(files::open_dir(&self.private_dir())?, name.as_ref(), limit)
+    }
+
+    /// The box's index, unless it has deleted that.
+    pub(super) fn private_index(&self) -> Result<Option<gix::index::State>> {
+        let Some(bytes) = files::if_present(self.read_private("index", MAX_INDEX_BYTES))? else {
+            return Ok(None);
+        };
+        let options = gix::index::decode::Options {
+            thread_limit: Some(1),
+            alloc_limit_bytes: Some(MAX_INDEX_BYTES.try_into()?),
+            ..Default::default()
+        };
+        let decoded = gix::index::State::from_bytes(
+            &bytes,
+            std::time::UNIX_EPOCH.into(),
+            self.repo()?.object_hash(),
+            options,
+        );
+        Ok(Some(decoded.context("the box's index is damaged")?.0))
+    }
+
+    /// A digest that changes whenever the box's `HEAD`, branches or stash do.
+    pub(super) fn fingerprint(&self) -> Result<String> {
+        let dir =
+            files::open_dir(&self.private_dir()).context("cannot open the worktree's private git dir")?;
+        let mut seen = Vec::new();
+        for name in ["HEAD", "refs/heads", "refs/stash", "reftable/tables.list"] {
+            gather(dir.as_fd(), name.as_ref(), &mut seen);
+        }
+        // These may be long, and git changes them only by appending or by renaming.
+        for name in ["packed-refs", "logs/HEAD", "logs/refs/stash"] {
+            let found = files::open_untrusted(&dir, name.as_ref()).and_then(|file| file.metadata());
+            seen.extend(
+                format!("{:?}", found.ok().map(|m| (m.ino(), m.len(), m.mtime(), m.mtime_nsec()))).bytes(),
+            );
+        }
+        files::digest(&seen)
+    }
+}
+
+/// Appends the names and contents of the refs at or under `path`. Its length bounds the depth.
+fn gather(dir: std::os::fd::BorrowedFd<'_>, path: &Path, seen: &mut Vec<u8>) {
+    if let Ok(bytes) = files::read_untrusted(dir, path, 4096) {
+        seen.extend([path.as_os_str().as_bytes(), &bytes].join(&0));
+    } else if let Ok(folder) = files::open_beneath(dir, path, OFlags::DIRECTORY)
+        && path.as_os_str().len() < 1024
+    {
+        for entry in files::entries(folder).unwrap_or_default() {
+            gather(dir, &path.join(std::ffi::OsStr::from_bytes(entry.file_name().to_bytes())), seen);
+        }
+    }
+}
+
+/// The user's name and the settings that shape a checkout. No remotes, hooks or signing.
+fn config(checkout: &Repo) -> Result<Vec<u8>> {
+    let mut config = gix::config::File::default();
+    config.set_raw_value("core.repositoryFormatVersion", "1")?;
+    config.set_raw_value("core.logAllRefUpdates", "true")?;
+    config.set_raw_value("extensions.objectFormat", checkout.object_hash().to_string().as_str())?;
+    for key in SETTINGS {
+        if let Some(value) = checkout.config_snapshot().string(key) {
+            config.set_raw_value(key, value.as_bstr())?;
+        }
+    }
+    let author = checkout.author().transpose()?;
+    let (name, email) =
+        author.map_or(("dabs".into(), "dabs@localhost".into()), |author| (author.name, author.email));
+    config.set_raw_value("user.name", name)?;
+    config.set_raw_value("user.email", email)?;
+    Ok(config.to_bstring().into())
+}

@@ -1,0 +1,90 @@
+//! A worktree's refs in the repository, under `refs/dabs/<id>/`.
+//!
+//! | name | what it points at |
+//! |---|---|
+//! | `origin` | the commit that was cut from; it also proves that dabs made the branch |
+//! | `heads/<name>` | each of the box's branches |
+//! | `stash/<commit>` | each of its stash entries |
+//! | `detached/<commit>` | commits that it left behind on a detached `HEAD` |
+//! | `host/<commit>` | commits from the host that lost a race with the box's |
+//! | `tips/<commit>` | whatever else keeps every commit ever seen reachable |
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use gix::ObjectId;
+use gix::bstr::{BString, ByteVec};
+
+use super::{Repo, Worktree};
+
+pub const ORIGIN: &str = "origin";
+pub const HEADS: &str = "heads/";
+pub const STASH: &str = "stash/";
+pub const DETACHED: &str = "detached/";
+pub const HOST: &str = "host/";
+pub const TIPS: &str = "tips/";
+
+/// By their names under the worktree's prefix.
+pub type Refs = BTreeMap<BString, ObjectId>;
+
+impl Worktree<'_> {
+    pub(super) fn own_ref(&self, name: impl AsRef<[u8]>) -> BString {
+        [self.ref_prefix().as_bytes(), name.as_ref()].concat().into()
+    }
+
+    pub(super) fn own_refs(&self) -> Result<Refs> {
+        Ok(self.repo()?.refs_under(&self.ref_prefix())?.into_iter().collect())
+    }
+
+    fn ref_prefix(&self) -> String {
+        format!("refs/dabs/{}/", self.node.id)
+    }
+}
+
+/// Changes to refs, in steps. Each step happens whole or not at all, and a failed one is the last.
+#[derive(Default)]
+#[must_use]
+pub struct Edits {
+    script: BString,
+    in_step: bool,
+}
+
+impl Edits {
+    /// Moves `name` only if it is at `old`; with `None`, only if it does not exist.
+    pub fn swap(&mut self, name: impl AsRef<[u8]>, old: Option<ObjectId>, new: ObjectId) {
+        self.line("update", name, &format!("{new}\0{}", old.unwrap_or(new.kind().null())));
+    }
+
+    pub fn set(&mut self, name: impl AsRef<[u8]>, new: ObjectId) {
+        self.line("update", name, &format!("{new}\0"));
+    }
+
+    /// Deletes `name` only if it is at `old`.
+    pub fn delete(&mut self, name: impl AsRef<[u8]>, old: ObjectId) {
+        self.line("delete", name, &old.to_string());
+    }
+
+    pub fn end_step(&mut self) {
+        if std::mem::take(&mut self.in_step) {
+            self.script.push_str("commit\0");
+        }
+    }
+
+    pub fn apply(mut self, repo: &Repo, reason: &str) -> Result<()> {
+        self.end_step();
+        if !self.script.is_empty() {
+            let git =
+                repo.git(["update-ref", "--no-deref", "-z", "--stdin", "-m", &format!("dabs: {reason}")]);
+            git.feed(self.script)?;
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, verb: &str, name: impl AsRef<[u8]>, values: &str) {
+        if !std::mem::replace(&mut self.in_step, true) {
+            self.script.push_str("start\0");
+        }
+        self.script
+            .push_str([verb.as_bytes(), b" ", name.as_ref(), b"\0", values.as_bytes(), b"\0"].concat());
+    }
+}

@@ -1,0 +1,97 @@
+//! A checkout's file as git would store it.
+
+use std::io::Read;
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use gix::ObjectId;
+use gix::bstr::{BStr, ByteSlice};
+use gix::filter::plumbing::pipeline::convert::ToGitOutcome;
+use gix::index::State;
+use gix::index::entry::Mode;
+use gix::object::Kind;
+use gix::objs::tree::EntryKind;
+use gix::worktree::stack::state::attributes::Source;
+use rustix::fs::{FileType, OFlags};
+
+use crate::store::files;
+use crate::worktree::Repo;
+
+/// Larger files are streamed as they are, with no line endings converted.
+const MAX_CONVERTED_BYTES: u64 = 128 << 20;
+
+/// Applies the built-in conversions that the index's attributes ask for, and no filter program.
+pub struct Reader<'a> {
+    repo: &'a Repo,
+    index: &'a State,
+    /// Made for the first file, since a clean checkout has none to read.
+    pipeline: Option<gix::filter::Pipeline<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(repo: &'a Repo, index: &'a State) -> Self {
+        Self { repo, index, pipeline: None }
+    }
+
+    /// The mode and blob id of the file at `name` beneath `dir`, whose path in the checkout is `path`.
+    pub fn hash(&mut self, dir: BorrowedFd<'_>, name: &Path, path: &BStr) -> Result<(EntryKind, ObjectId)> {
+        self.store(dir, name, path, &gix::odb::sink(self.repo.object_hash()))
+    }
+
+    /// The same, with the blob written to `objects`.
+    pub fn store(
+        &mut self,
+        dir: BorrowedFd<'_>,
+        name: &Path,
+        path: &BStr,
+        objects: &dyn gix::objs::Write,
+    ) -> Result<(EntryKind, ObjectId)> {
+        let handle = files::open_beneath(dir, name, OFlags::PATH | OFlags::NOFOLLOW)?;
+        if FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) == FileType::Symlink {
+            let target = rustix::fs::readlinkat(&handle, "", Vec::new())?;
+            return Ok((EntryKind::Link, objects.write_buf(Kind::Blob, target.as_bytes())?));
+        }
+        let file = files::open_untrusted(dir, name)?;
+        let metadata = file.metadata()?;
+        let (kind, length) = (self.kind(path, metadata.mode()), metadata.len());
+        if length > MAX_CONVERTED_BYTES {
+            return Ok((kind, objects.write_stream(Kind::Blob, length, &mut file.take(length))?));
+        }
+        let mut bytes = Vec::new();
+        file.take(length).read_to_end(&mut bytes)?;
+        let index = self.index;
+        let id = match self.pipeline()?.convert_to_git(&bytes[..], path.to_path()?, index)? {
+            ToGitOutcome::Buffer(converted) => objects.write_buf(Kind::Blob, converted),
+            ToGitOutcome::Unchanged(_) | ToGitOutcome::Process(_) => objects.write_buf(Kind::Blob, &bytes),
+        };
+        Ok((kind, id?))
+    }
+
+    /// Where the file system cannot show a mode, git keeps the one in the index.
+    fn kind(&self, path: &BStr, permissions: u32) -> EntryKind {
+        let is_off = |key| self.repo.config_snapshot().boolean(key) == Some(false);
+        let known = self.index.entry_by_path(path).map(|entry| entry.mode);
+        let executable = match is_off("core.fileMode") {
+            true => known == Some(Mode::FILE_EXECUTABLE),
+            false => permissions & 0o100 != 0,
+        };
+        match known {
+            Some(Mode::SYMLINK) if is_off("core.symlinks") => EntryKind::Link,
+            _ if executable => EntryKind::BlobExecutable,
+            _ => EntryKind::Blob,
+        }
+    }
+
+    fn pipeline(&mut self) -> Result<&mut gix::filter::Pipeline<'a>> {
+        let pipeline = match self.pipeline.take() {
+            Some(pipeline) => pipeline,
+            None => gix::filter::Pipeline::new(
+                self.repo,
+                self.repo.attributes_only(self.index, Source::IdMapping)?.detach(),
+            )?,
+        };
+        Ok(self.pipeline.insert(pipeline))
+    }
+}
