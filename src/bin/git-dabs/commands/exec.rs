@@ -1,0 +1,46 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use dabs::ops::{self, Context};
+use dabs::sandbox::{Command, Exit};
+use dabs::store::Node;
+
+use crate::ui;
+
+/// Run a command in a live box, beside whatever else runs there
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("command").required(true))]
+pub struct Args {
+    /// The box, or the worktree that it stands on
+    #[arg(value_name = "BOX")]
+    handle: String,
+    /// A line for the box's `sh`
+    #[arg(value_name = "SHELL LINE", group = "command")]
+    line: Option<OsString>,
+    /// A program and its arguments, with no shell
+    #[arg(last = true, group = "command")]
+    argv: Vec<OsString>,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
+    let node = ops::live_box(cx, &args.handle)?;
+    let argv = args.line.map_or(args.argv, |line| vec!["sh".into(), "-c".into(), line]);
+    in_foreground(cx, &node, &Command { argv, ..Command::default() })
+}
+
+/// Runs `command`, and says why if it could not.
+pub fn in_foreground(cx: &Context, node: &Node, command: &Command) -> Result<ExitCode> {
+    let ran = ops::run(&cx.store, node, command)?;
+    let program = command.argv.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+    match &ran.exit {
+        Exit::Code(_) => {}
+        Exit::NotFound => ui::error(format!("`{program}` is not in the box")),
+        Exit::CannotRun(why) => ui::error(format!("cannot run `{program}`: {why}")),
+        Exit::BoxEnded => ui::error("the box was stopped"),
+    }
+    if let Err(error) = &ran.synced {
+        ui::warn_of(error);
+    }
+    Ok(ran.exit.code().into())
+}

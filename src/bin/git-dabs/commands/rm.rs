@@ -1,0 +1,108 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use dabs::ops::{Consent, Context, Removal};
+use dabs::store::{Handles, NodeId, Space};
+
+use crate::ui::{self, removal};
+
+/// Remove nodes and what stands on them, after a preview
+///
+/// Each kind of loss takes its own consent, and a refusal anywhere removes nothing.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Names, ids, instance names, or the start of them
+    #[arg(value_name = "NODE", required = true)]
+    handles: Vec<String>,
+    /// Stop live boxes and delete held files, without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Delete volumes too
+    #[arg(long)]
+    volume: bool,
+    /// Discard a worktree that is not no-diff
+    #[arg(long)]
+    force: bool,
+    /// Act on every match of an ambiguous prefix
+    #[arg(long)]
+    multiple: bool,
+    /// Only stop the boxes, and remove nothing
+    #[arg(long, conflicts_with_all = ["volume", "force"])]
+    keep: bool,
+    /// Show what would happen, and change nothing
+    #[arg(long)]
+    dry: bool,
+}
+
+pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
+    let plan = Removal::plan(&cx.store, &targets(cx, args)?, args.volume)?;
+    if args.keep {
+        return stop(cx, args, &plan);
+    }
+    let (needs, preview) = (plan.needs(), removal::preview(&plan));
+    if args.dry {
+        ui::print(preview)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if !(Consent { yes: args.yes, force: args.force }).covers(needs) {
+        ui::show(&preview);
+    }
+    if needs.force && !args.force {
+        bail!(removal::refusal(&plan, needs.yes && !args.yes && !ui::can_ask()));
+    }
+    if needs.yes && !args.yes {
+        ui::confirm("Proceed?", "-y")?;
+    }
+
+    let done = plan.execute(&cx.store, Consent { yes: args.yes || needs.yes, force: args.force })?;
+    report_stopped(&plan);
+    for doomed in done.nodes.iter().rev() {
+        let node = &doomed.seen.node;
+        if doomed.keeps_volume {
+            let volume = ui::path(&node.space(Space::Volume));
+            ui::warn(format!("volume kept: {volume}   (`git dabs rm {} -y --volume` to reap it)", node.id));
+        } else if !doomed.stays {
+            ui::done(format!("{} removed", node.handle()));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn targets(cx: &Context, args: &Args) -> Result<Vec<NodeId>> {
+    let handles = cx.handles()?;
+    let mut targets = Vec::new();
+    for handle in &args.handles {
+        let matches = handles.all(handle)?;
+        if matches.len() > 1 && !args.multiple {
+            bail!(Handles::ambiguous(handle, &matches).hint("or pass `--multiple` to remove them all"));
+        }
+        targets.extend(matches.iter().map(|node| node.id.clone()));
+    }
+    Ok(targets)
+}
+
+fn stop(cx: &Context, args: &Args, plan: &Removal) -> Result<ExitCode> {
+    let live: Vec<_> = plan.live_boxes().map(|node| node.handle()).collect();
+    if live.is_empty() {
+        ui::note("No box is live there.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    let preview = format!("This stops {} and removes nothing.", live.join(", "));
+    if args.dry {
+        ui::print(preview)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if !args.yes {
+        ui::note(preview);
+        ui::confirm("Proceed?", "-y")?;
+    }
+    plan.stop(&cx.store)?;
+    report_stopped(plan);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report_stopped(plan: &Removal) {
+    for node in plan.live_boxes() {
+        ui::done(format!("{} stopped", node.as_box().map_or(node.handle(), |record| &record.instance)));
+    }
+}

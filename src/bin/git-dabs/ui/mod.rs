@@ -1,0 +1,135 @@
+//! Talking to the user. Results go to stdout, and all else to stderr.
+//!
+//! A message may quote what a box wrote, so each one has its control characters spelled out.
+
+pub mod nodes;
+pub mod removal;
+pub mod table;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Result, bail};
+use dabs::Problem;
+use dabs::text::visible;
+
+pub const PLAIN: Style = Style::new();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+const HINT: Style = AnsiColor::Cyan.on_default();
+
+/// How the user calls this program.
+pub fn program() -> &'static str {
+    let called = std::env::args_os().next().unwrap_or_default();
+    if Path::new(&called).file_name().is_some_and(|name| name == "dabs") { "dabs" } else { "git dabs" }
+}
+
+/// Prints a result, which may be styled and must already be safe for a terminal.
+pub fn print(text: impl AsRef<str>) -> Result<()> {
+    Ok(writeln!(anstream::stdout(), "{}", text.as_ref())?)
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    Ok(io::stdout().write_all(bytes)?)
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    // JSON escapes only the C0 controls by itself.
+    let escape =
+        |c: char| if c > '~' && c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let text: String = serde_json::to_string_pretty(value)?.chars().chain(['\n']).map(escape).collect();
+    print_bytes(text.as_bytes())
+}
+
+/// [`print`] for stderr.
+pub fn show(text: &str) {
+    // With stderr gone there is nobody left to tell.
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+fn say(style: Style, label: &str, message: &str) {
+    let message = visible(message).replace("git dabs ", &format!("{} ", program()));
+    show(&format!("{style}{label}{style:#}{message}"));
+}
+
+pub fn note(message: impl AsRef<str>) {
+    say(PLAIN, "", message.as_ref());
+}
+
+pub fn done(message: impl AsRef<str>) {
+    say(GOOD, "✓ ", message.as_ref());
+}
+
+pub fn warn(message: impl AsRef<str>) {
+    say(WARNING, "⚠ ", message.as_ref());
+}
+
+pub fn error(message: impl AsRef<str>) {
+    say(BAD, "error: ", message.as_ref());
+}
+
+pub fn hint(message: impl AsRef<str>) {
+    say(HINT, "hint: ", message.as_ref());
+}
+
+pub fn warn_of(problem: &anyhow::Error) {
+    warn(format!("{problem:#}"));
+    hints_of(problem);
+}
+
+/// Reports the failure of a command. A reader that has had enough is not one.
+pub fn fail(failure: &anyhow::Error) -> ExitCode {
+    if failure.chain().len() == 1
+        && failure.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    error(format!("{failure:#}"));
+    hints_of(failure);
+    ExitCode::FAILURE
+}
+
+fn hints_of(failure: &anyhow::Error) {
+    failure
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<Problem>())
+        .flat_map(Problem::hints)
+        .for_each(hint);
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Succeeds only on a yes. Without a terminal it fails, and names the `flag` that consents.
+pub fn confirm(question: &str, flag: &str) -> Result<()> {
+    if !can_ask() {
+        bail!(
+            Problem::new("nothing was done: there is no terminal to ask on")
+                .hint(format!("pass `{flag}` to consent"))
+        );
+    }
+    if !ask(question)? {
+        bail!("nothing was done");
+    }
+    Ok(())
+}
+
+pub fn ask(question: &str) -> Result<bool> {
+    let answer = dialoguer::Confirm::new().with_prompt(visible(question)).default(false).interact_opt()?;
+    Ok(answer == Some(true))
+}
+
+/// A path for people to read, with `~` for the home folder.
+pub fn path(path: &Path) -> String {
+    let home =
+        std::env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|home| home != Path::new("/"));
+    match home.and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
+        None => path.display().to_string(),
+    }
+}

@@ -1,0 +1,73 @@
+//! Using a live box, and tidying up after one.
+
+use anyhow::{Result, bail};
+
+use super::{Context, destroy};
+use crate::Problem;
+use crate::sandbox::{Command, Exit, Instance};
+use crate::store::{Handles, Node, NodeId, Space, Store};
+use crate::worktree::Worktree;
+
+/// The live box that `handle` names, or the only one on the worktree or workdir that it names.
+pub fn live_box(cx: &Context, handle: &str) -> Result<Node> {
+    let is_live = |node: &Node| Instance::of(node).is_live();
+    // An id needs no search, however many nodes there are.
+    if let Some(node) = NodeId::parse(handle).and_then(|id| cx.store.node(&id)).filter(is_live) {
+        return Ok(node);
+    }
+    let handles = cx.handles()?;
+    let node = handles.one(handle)?;
+    match handles.boxes(node).into_iter().filter(|node| is_live(node)).collect::<Vec<_>>()[..] {
+        [only] => Ok(only.clone()),
+        [] => {
+            let hint = match handles.worktree(handle) {
+                Ok(worktree) => format!("boot a new one: `git dabs up --worktree {}`", worktree.handle()),
+                Err(_) => "`git dabs ls` shows the live ones".to_owned(),
+            };
+            let cause = if node.as_box().is_some() { "has ended" } else { "has no live box" };
+            bail!(Problem::new(format!("`{}` {cause}", node.handle())).hint(hint))
+        }
+        ref several => bail!(Handles::ambiguous(handle, several)),
+    }
+}
+
+pub struct Ran {
+    pub exit: Exit,
+    /// Whether the commits made meanwhile are on the host's branch.
+    pub synced: Result<()>,
+}
+
+/// Runs `command` in the foreground, with the box's git up to date before and the host's after.
+pub fn run(store: &Store, node: &Node, command: &Command) -> Result<Ran> {
+    let parent = parent(store, node);
+    let worktree = parent.as_ref().and_then(|parent| Worktree::of(store, parent));
+    // A git dir that cannot be synced is no reason to keep the user from mending it.
+    let before = worktree.as_ref().map_or(Ok(()), refresh);
+    let exit = Instance::of(node).run(command)?;
+    let synced = match worktree.filter(|_| exit != Exit::BoxEnded) {
+        Some(worktree) if before.is_err() => refresh(&worktree),
+        Some(worktree) => worktree.sync(),
+        None => Ok(()),
+    };
+    Ok(Ran { exit, synced })
+}
+
+pub(super) fn refresh(worktree: &Worktree<'_>) -> Result<()> {
+    worktree.sync().and(worktree.follow_base())
+}
+
+pub(super) fn parent(store: &Store, node: &Node) -> Option<Node> {
+    store.node(node.parent.as_ref()?)
+}
+
+/// After a box has ended: deletes its root, and its node unless that is to last or holds files.
+pub(super) fn retire(store: &Store, node: &Node) -> Result<()> {
+    Instance::of(node).clear()?;
+    let _lock = store.lock_project(&node.project)?;
+    let Some(node) = store.node(&node.id).filter(|node| !store.is_pending(&node.id)) else { return Ok(()) };
+    let lasting = node.as_box().is_none_or(|record| record.lasting);
+    if !lasting && !node.holds_files(Space::Volume) && !node.holds_files(Space::Held) {
+        destroy::remove(store, &node, &Space::ALL)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Taking nodes out of the store, and finishing that for commands that died.
+
+use anyhow::{Context, Result};
+
+use crate::sandbox::Instance;
+use crate::store::{Action, Entry, Kind, Node, NodeId, Space, Store, WorktreeRecord, erase, files};
+use crate::worktree::Worktree;
+
+/// Where spaces wait to be deleted. Renaming one into here is the point of no return for it.
+const DOOMED: &str = "doomed";
+
+/// Deletes `spaces`, and with the last of them the node. A worktree goes with its checkout's space.
+///
+/// Call it with the project locked and the node's boxes stopped.
+pub(super) fn remove(store: &Store, node: &Node, spaces: &[Space]) -> Result<()> {
+    let entry = store.journal(&node.id, Action::Remove { project: node.project.clone() })?;
+    let removed = condemn(node, spaces).and_then(|()| tidy(store, node));
+    // A node that could not go must be seen again.
+    entry.close().and(removed)
+}
+
+fn condemn(node: &Node, spaces: &[Space]) -> Result<()> {
+    let doomed = node.dir.join(DOOMED);
+    files::make_dirs(&doomed)?;
+    let mut spaces = spaces.to_vec();
+    spaces.sort_by_key(|space| node.place().is_none_or(|place| place.space != *space));
+    for space in spaces {
+        let (from, to) = (node.space(space), doomed.join(space.name()));
+        erase(&to)?;
+        files::make_dirs(&from)?;
+        files::move_out(&from, &to).with_context(|| format!("cannot remove {}", from.display()))?;
+    }
+    Ok(())
+}
+
+/// Finishes what [`condemn`] has decided. It can run any number of times.
+fn tidy(store: &Store, node: &Node) -> Result<()> {
+    let doomed = node.dir.join(DOOMED);
+    if let Some(worktree) = Worktree::of(store, node)
+        && doomed.join(worktree.record.at.space.name()).exists()
+    {
+        worktree.dismantle()?;
+        let mut marker = node.clone();
+        marker.name = None;
+        marker.kind = Kind::Worktree(WorktreeRecord { gone: true, ..worktree.record.clone() });
+        marker.save()?;
+    }
+    erase(&doomed)?;
+    if Space::ALL.iter().any(|space| node.space(*space).exists()) {
+        return Space::ALL.iter().try_for_each(|space| files::make_dirs(&node.space(*space)));
+    }
+    if let Kind::Project(_) = node.kind {
+        erase(&store.history(&node.id))?;
+    }
+    erase(&node.dir)
+}
+
+/// Undoes the making of a node. No command has run in it yet, so it holds no work.
+pub(super) fn roll_back(store: &Store, entry: Entry) -> Result<()> {
+    let (Action::Create { project } | Action::Remove { project }) = &entry.action;
+    let node = store.node(&entry.node);
+    if let Some(node) = &node {
+        Instance::of(node).stop()?;
+    }
+    let _lock = store.lock_project(project)?;
+    if let Some(worktree) = node.as_ref().and_then(|node| Worktree::of(store, node)) {
+        worktree.dismantle()?;
+    }
+    erase(&store.node_dir(&entry.node))?;
+    drop_if_bare(store, project)?;
+    entry.close()
+}
+
+/// Removes a project's node that has no files, and nothing standing on it.
+fn drop_if_bare(store: &Store, project: &NodeId) -> Result<()> {
+    let nodes = store.all_nodes()?;
+    let is_bare = |node: &&Node| !node.holds_files(Space::Volume) && !node.holds_files(Space::Held);
+    let may_belong = |node: &&Node| node.project == *project || matches!(node.kind, Kind::Unreadable(_));
+    match nodes.iter().filter(may_belong).collect::<Vec<_>>()[..] {
+        [only] if only.id == *project && is_bare(&only) => remove(store, only, &Space::ALL),
+        _ => Ok(()),
+    }
+}
+
+/// Clears up after commands that died, and returns what went wrong with that.
+pub fn recover(store: &Store) -> Vec<anyhow::Error> {
+    let finish = |entry: Entry| {
+        let Action::Remove { project } = &entry.action else { return roll_back(store, entry) };
+        let _lock = store.lock_project(project)?;
+        let tidied = match store.node(&entry.node) {
+            Some(node) => tidy(store, &node),
+            None => erase(&store.node_dir(&entry.node)),
+        };
+        entry.close().and(tidied)
+    };
+    match store.abandoned() {
+        Ok(entries) => entries.into_iter().filter_map(|entry| finish(entry).err()).collect(),
+        Err(error) => vec![error],
+    }
+}

@@ -1,0 +1,87 @@
+//! How nodes are doing right now.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use crate::sandbox::Instance;
+use crate::store::{Kind, Node, Spaces, Store};
+use crate::worktree::{State, Work, Worktree};
+
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub node: Node,
+    pub condition: Condition,
+    pub spaces: Spaces,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Condition {
+    /// A project or a workdir, which has no state.
+    Plain,
+    Live,
+    Gone,
+    Worktree(Box<Work>),
+    Unreadable(String),
+}
+
+/// Looks at `nodes` side by side, and keeps their order.
+pub fn survey(store: &Store, nodes: &[Node]) -> Vec<Seen> {
+    in_parallel(nodes, |node| Seen::of(store, node))
+}
+
+pub(super) fn in_parallel<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let work = || -> Vec<_> {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        indices.map_while(|index| Some((index, each(items.get(index)?)))).collect()
+    };
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
+    let mut results = thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        work().into_iter().chain(others.into_iter().flat_map(crate::joined)).collect::<Vec<_>>()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+impl Seen {
+    pub fn of(store: &Store, node: &Node) -> Self {
+        let condition = match (&node.kind, Worktree::of(store, node)) {
+            (_, Some(worktree)) => Condition::Worktree(Box::new(worktree.work())),
+            (Kind::Project(_) | Kind::Workdir(_), _) => Condition::Plain,
+            (Kind::Box(_), _) if Instance::of(node).is_live() => Condition::Live,
+            (Kind::Box(_) | Kind::Worktree(_), _) => Condition::Gone,
+            (Kind::Unreadable(why), _) => Condition::Unreadable(why.clone()),
+        };
+        Self { node: node.clone(), condition, spaces: node.spaces() }
+    }
+
+    pub fn work(&self) -> Option<&Work> {
+        match &self.condition {
+            Condition::Worktree(work) => Some(work),
+            _ => None,
+        }
+    }
+
+    /// Whether the node, or one that stands on it, runs or holds anything. `all` has those.
+    pub fn is_active(&self, all: &[Self]) -> bool {
+        !matches!(self.condition, Condition::Plain | Condition::Gone)
+            || self.spaces.volume
+            || self.spaces.held
+            || all.iter().any(|other| other.node.stands_on(&self.node) && other.is_active(all))
+    }
+}
+
+impl Condition {
+    /// The word in a STATE column.
+    pub fn word(&self) -> Option<String> {
+        match self {
+            Self::Plain => None,
+            Self::Live => Some("live".into()),
+            Self::Gone => Some("gone".into()),
+            Self::Worktree(work) => Some(work.state().into()),
+            Self::Unreadable(_) => Some(State::Unreadable.into()),
+        }
+    }
+}
