@@ -22,6 +22,14 @@ pub fn some_of<T: ToString>(items: &[T]) -> String {
     }
 }
 
+/// The one of `choices` that `word` is most likely a slip for.
+pub fn closest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.trim().to_lowercase();
+    let near = choices.into_iter().filter(|choice| choice.len().abs_diff(word.len()) <= 3);
+    let scored = near.map(|choice| (strsim::osa_distance(&word, &choice.to_lowercase()), choice));
+    scored.filter(|(distance, choice)| *distance <= (choice.len() / 3).max(1)).min().map(|(_, choice)| choice)
+}
+
 /// One line in which nothing can steer a terminal: control characters, and those that reorder
 /// text, are spelled out.
 pub fn visible(text: &str) -> String {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Layout;
+use super::{Ground, Layout, PATH};
 use crate::sandbox::{self, Access, Content, Mount};
 use crate::store::files;
 
@@ -45,35 +45,26 @@ const FROM_ETC: &[&str] = &[
     "vim",
 ];
 
-const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const GENERATED: [(&str, &str); 3] = [
+    ("passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
+    ("group", "root:x:0:\nnogroup:x:65534:\n"),
+    ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+];
 
-/// Fills `root`, a new folder that becomes the box's `/`.
-pub fn lay_out(root: &Path, hostname: &str) -> Result<Layout> {
-    let mut mounts = vec![Mount::new("/", Content::Fixed(root.to_owned(), Access::Writable))];
+pub fn lay_out(ground: &Ground) -> Result<Layout> {
+    let root = ground.new_folder()?;
+    let mut mounts = vec![Mount::new("/", Content::Fixed(root.clone(), Access::Writable))];
     mounts.extend(sandbox::system_folders());
-    for (folder, mode) in [("etc", 0o755), ("root", 0o700), ("tmp", 0o1777), ("var/tmp", 0o1777)] {
-        files::make_dirs(&root.join(folder))?;
-        fs::set_permissions(root.join(folder), fs::Permissions::from_mode(mode))?;
-    }
-    for (name, text) in generated(hostname) {
+    ground.furnish(&root, &root)?;
+    files::make_dirs(&root.join("var/tmp"))?;
+    for (name, text) in GENERATED {
         fs::write(root.join("etc").join(name), text)?;
     }
     symlink("/proc/self/mounts", root.join("etc/mtab"))?;
     for path in host_etc()? {
-        carry(&path, root, &mut mounts).with_context(|| format!("cannot give the box {}", path.display()))?;
+        carry(&path, &root, &mut mounts).with_context(|| format!("cannot give the box {}", path.display()))?;
     }
-    Ok(Layout { mounts, env: [("PATH".to_owned(), PATH.into())].into() })
-}
-
-fn generated(hostname: &str) -> [(&'static str, String); 6] {
-    [
-        ("passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n".into()),
-        ("group", "root:x:0:\nnogroup:x:65534:\n".into()),
-        ("hostname", format!("{hostname}\n")),
-        ("hosts", format!("127.0.0.1 localhost {hostname}\n::1 localhost\n")),
-        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
-        ("resolv.conf", format!("nameserver {}\n", sandbox::NAMESERVER)),
-    ]
+    Ok(Layout { mounts, env: [("PATH".to_owned(), PATH.into())].into(), is_foreign: false })
 }
 
 fn host_etc() -> Result<Vec<PathBuf>> {

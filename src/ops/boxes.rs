@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Context, destroy};
+use super::{Context, destroy, mount_points};
 use crate::Problem;
 use crate::sandbox::{Command, Exit, Instance};
 use crate::store::{Handles, Node, NodeId, Space, Store};
@@ -64,6 +64,7 @@ pub(super) fn parent(store: &Store, node: &Node) -> Option<Node> {
 pub(super) fn retire(store: &Store, node: &Node) -> Result<()> {
     Instance::of(node).clear()?;
     let _lock = store.lock_project(&node.project)?;
+    mount_points::sweep(store, &node.project)?;
     let Some(node) = store.node(&node.id).filter(|node| !store.is_pending(&node.id)) else { return Ok(()) };
     let lasting = node.as_box().is_none_or(|record| record.lasting);
     if !lasting && !node.holds_files(Space::Volume) && !node.holds_files(Space::Held) {

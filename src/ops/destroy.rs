@@ -67,6 +67,7 @@ pub(super) fn roll_back(store: &Store, entry: Entry) -> Result<()> {
         worktree.dismantle()?;
     }
     erase(&store.node_dir(&entry.node))?;
+    super::mount_points::sweep(store, project)?;
     drop_if_bare(store, project)?;
     entry.close()
 }

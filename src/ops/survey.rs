@@ -69,6 +69,7 @@ impl Seen {
         !matches!(self.condition, Condition::Plain | Condition::Gone)
             || self.spaces.volume
             || self.spaces.held
+            || Instance::of(&self.node).detached().is_some()
             || all.iter().any(|other| other.node.stands_on(&self.node) && other.is_active(all))
     }
 }

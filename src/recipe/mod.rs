@@ -1,5 +1,22 @@
-//! Recipes: what a box is made of.
+//! Recipes: what a box is made of, as written in `dabs.yaml`.
+//!
+//! [`File::parse`] finds all that is wrong with the text itself, and [`Recipe::resolve`] all that is
+//! wrong on this host. `check`, a boot and the editor show the same diagnostics from those two.
 
+mod diagnostic;
+pub mod fields;
+mod file;
 mod model;
+mod read;
+mod registry;
+mod resolve;
+mod template;
+pub mod trust;
+pub mod yaml;
 
-pub use model::{Egress, Recipe, bundled};
+pub use diagnostic::{Code, Diagnostic, Fix, Lines, Report, Severity, Span, Spanned};
+pub use file::{File, Layer};
+pub use model::{BoxPath, Egress, Image, Recipe, Reconcile, Source, SourceKind, Strategy};
+pub use registry::{FILE_NAME, Found, Registry};
+pub use resolve::{Location, Resolved, Site};
+pub use template::{Owner, Template};

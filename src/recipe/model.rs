@@ -1,19 +1,41 @@
+//! A recipe as written, before the host is consulted.
+
+use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-/// A fresh worktree, and perhaps a box on it.
-#[derive(Clone, Debug, Serialize)]
+use super::yaml::Yaml;
+use super::{Diagnostic, Owner, Spanned, Template};
+use crate::store::{Place, Space};
+
+#[derive(Debug)]
 pub struct Recipe {
-    pub description: &'static str,
-    /// With none, the worktree is made and no box boots.
-    pub image: Option<&'static str>,
-    pub workdir: PathBuf,
+    pub name: Spanned<String>,
+    pub description: String,
+    /// With none, the worktree or copy is made and no box boots.
+    pub image: Option<Spanned<Image>>,
+    pub workdir: BoxPath,
     pub command: Vec<String>,
-    pub egress: Egress,
+    pub setup: Vec<String>,
+    pub keep: bool,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<Spanned<String>>,
+    pub egress: Spanned<Egress>,
+    pub sources: Vec<Source>,
+    pub yaml: Arc<Yaml>,
+    /// What is wrong with its text. The fields above hold what could be read.
+    pub diagnostics: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug)]
+pub enum Image {
+    Named(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Egress {
     /// Anywhere but the host itself.
@@ -21,17 +43,90 @@ pub enum Egress {
     None,
 }
 
-pub fn bundled(name: &str) -> Option<Recipe> {
-    let (description, image) = match name {
-        "wt" => ("a fresh worktree, with no box", None),
-        "wtbox" => ("a shell in a box on a fresh worktree", Some("shell")),
-        _ => return None,
-    };
-    Some(Recipe {
-        description,
-        image,
-        workdir: "/work".into(),
-        command: vec!["sh".into()],
-        egress: Egress::Open,
-    })
+impl Egress {
+    pub fn is_wider_than(&self, other: &Self) -> bool {
+        (self, other) == (&Self::Open, &Self::None)
+    }
+}
+
+impl fmt::Display for Egress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug)]
+pub struct Source {
+    pub kind: Spanned<SourceKind>,
+    /// The space that `origin` lies in. With none, it is a path of the host's.
+    pub space: Option<(Owner, Space)>,
+    pub origin: Spanned<Template>,
+    /// Only a recipe with no box can do without.
+    pub path: Option<Spanned<BoxPath>>,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SourceKind {
+    Mount,
+    Mkmount,
+    Copy(Place),
+    Worktree(Place),
+}
+
+impl SourceKind {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Mount => "mount",
+            Self::Mkmount => "mkmount",
+            Self::Copy(_) => "copy",
+            Self::Worktree(_) => "worktree",
+        }
+    }
+
+    /// Where it lands in the node that it makes, if it makes one.
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Self::Copy(at) | Self::Worktree(at) => Some(at),
+            Self::Mount | Self::Mkmount => None,
+        }
+    }
+}
+
+/// An absolute path in a box, free of `..`, whose only variable is `$NODE_ID`.
+#[derive(Clone, Debug)]
+pub struct BoxPath(pub(super) Template);
+
+impl BoxPath {
+    pub fn for_node(&self, id: &str) -> PathBuf {
+        self.0.expand(|_| id.into()).components().collect()
+    }
+
+    /// For comparing and showing, before there is a node.
+    pub fn as_written(&self) -> PathBuf {
+        self.for_node("$NODE_ID")
+    }
+}
+
+impl Default for BoxPath {
+    fn default() -> Self {
+        Self(Template { parts: Vec::new(), tail: "/work".into() })
+    }
+}
+
+/// The top-level `reconcile`.
+#[derive(Debug, Default)]
+pub struct Reconcile {
+    pub check: Option<String>,
+    pub recipe: Option<Spanned<String>>,
+    pub strategy: Option<Strategy>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    #[default]
+    Merge,
+    Squash,
+    Rebase,
 }

@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::process::{Child, Stdio};
 
 use anyhow::{Context, Result, anyhow};
@@ -12,9 +11,10 @@ use rustix::process::{Pid, PidfdFlags};
 use serde::{Deserialize, Serialize};
 
 use super::bwrap::{self, Bwrap};
+use super::detached::Order;
 use super::network::{Namespace, Slirp};
 use super::wire::{self, Channel, Ready, Setup, Stay};
-use super::{Instance, Mount, Plan, RUN_DIR, init, instance, keeper, mount_point};
+use super::{Command, Instance, Plan, instance, keeper, loader, mount_point};
 use crate::recipe::Egress;
 use crate::store::Lock;
 
@@ -31,12 +31,15 @@ impl Host {
         Ok(Self { bwrap, slirp })
     }
 
+    pub fn has_overlay(&self) -> bool {
+        self.bwrap.has("--overlay")
+    }
+
     /// Boots `plan`, and starts a keeper that is told `brief`.
     pub fn boot(&self, instance: &Instance, plan: &Plan, brief: &impl Serialize) -> Result<Tether> {
         mount_point::prepare(plan)?;
-        let program = Path::new(RUN_DIR).join("init");
         let mut mounts = plan.mounts.clone();
-        mounts.push(Mount::read_only(std::env::current_exe()?, &program));
+        let argv = loader::init_command(&mut mounts, plan.brings_loader)?;
 
         let (ours, theirs) = UnixStream::pair()?;
         let (info, info_writer) = io::pipe()?;
@@ -44,7 +47,7 @@ impl Host {
         invocation.options(["--as-pid-1", "--hostname", &plan.hostname]);
         invocation.descriptor("--info-fd", info_writer.into());
         let stdio = [OwnedFd::from(theirs).into(), Stdio::null(), Stdio::piped()];
-        let mut monitor = invocation.spawn(&[program.as_os_str(), init::ARGUMENT.as_ref()], stdio)?;
+        let mut monitor = invocation.spawn(&argv, stdio)?;
 
         let channel = Channel::new(ours);
         let live = Lock::wait(&instance.live_lock())?;
@@ -64,8 +67,8 @@ impl Host {
         // Where a container keeps /proc/sys read-only, the box just has to use a higher port.
         let _ = namespace.open_low_ports();
         let link = self.slirp.as_ref().map(|slirp| slirp.attach(&namespace, routes)).transpose()?;
-        keeper::start(instance, brief, &init, &busy, link)?;
-        Ok(Tether { channel, init })
+        let keeper = keeper::start(instance, brief, &init, &busy, link)?;
+        Ok(Tether { channel, keeper, init })
     }
 }
 
@@ -93,6 +96,7 @@ fn failure(monitor: &mut Child) -> anyhow::Error {
 /// Ties a new box to the command that booted it: when this goes, however it goes, the box ends.
 pub struct Tether {
     channel: Channel,
+    keeper: Channel,
     init: OwnedFd,
 }
 
@@ -100,6 +104,13 @@ impl Tether {
     /// Lets the box live until it is stopped.
     pub fn release(self) -> Result<()> {
         self.channel.send(&Stay, &[]).context("the box has ended")
+    }
+
+    /// Releases the box, and returns once its keeper has started `command` there.
+    pub fn detach(self, command: Command, keep: bool) -> Result<()> {
+        self.channel.send(&Stay, &[]).context("the box has ended")?;
+        self.keeper.send(&Order { command, keep }, &[])?;
+        self.keeper.receive::<()>()?.map(drop).context("the box's keeper could not start the command")
     }
 
     /// Ends the box, and returns when none of its processes is left.

@@ -45,7 +45,7 @@ impl Bwrap {
         Ok(bwrap)
     }
 
-    fn has(&self, flag: &str) -> bool {
+    pub fn has(&self, flag: &str) -> bool {
         self.help.split_whitespace().any(|word| word == flag)
     }
 
@@ -111,6 +111,13 @@ impl Invocation {
             Content::Fixed(path, Access::Writable) => self.options([Path::new("--bind"), path]),
             Content::Given(origin, Access::ReadOnly) => self.descriptor("--ro-bind-fd", open(origin)?),
             Content::Given(origin, Access::Writable) => self.descriptor("--bind-fd", open(origin)?),
+            Content::Overlay { layers, writes } => {
+                layers.iter().for_each(|layer| self.options([Path::new("--overlay-src"), layer]));
+                match writes {
+                    Some([upper, work]) => self.options([Path::new("--overlay"), upper, work]),
+                    None => self.options(["--tmp-overlay"]),
+                }
+            }
             Content::Symlink(target) => self.options([Path::new("--symlink"), target]),
             Content::Empty => self.options(["--tmpfs"]),
         }

@@ -29,6 +29,17 @@ impl Exit {
             Self::BoxEnded => 128 + Signal::SIGKILL as u8,
         }
     }
+
+    /// What to tell the user, unless `command` ran and spoke for itself.
+    pub fn complaint(&self, command: &Command) -> Option<String> {
+        let program = command.argv.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+        match self {
+            Self::Code(_) => None,
+            Self::NotFound => Some(format!("`{program}` is not in the box")),
+            Self::CannotRun(why) => Some(format!("cannot run `{program}`: {why}")),
+            Self::BoxEnded => Some("the box was stopped".into()),
+        }
+    }
 }
 
 /// Dropping it before the command ends hangs the command up.

@@ -17,7 +17,7 @@ use crate::store::{Lock, Node, erase, files};
 
 #[derive(Clone, Debug)]
 pub struct Instance {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
 }
 
 /// What the liveness lock's file says.
@@ -33,9 +33,9 @@ impl Instance {
         Self { dir: node.dir.clone() }
     }
 
-    /// The box's own `/`, which lasts as long as the box.
-    pub fn root(&self) -> PathBuf {
-        self.dir.join("root")
+    /// For files that last as long as the box, such as its `/`.
+    pub fn scratch(&self) -> PathBuf {
+        self.dir.join("scratch")
     }
 
     /// PID 1 holds this for as long as it lives.
@@ -90,22 +90,22 @@ impl Instance {
 
     /// Deletes what a box that has ended no longer needs.
     pub fn clear(&self) -> Result<()> {
-        erase(&self.root())?;
+        erase(&self.scratch())?;
         erase(&self.dir.join(SOCKET))
     }
 
     pub(super) fn listen(&self) -> io::Result<UnixListener> {
-        self.at_socket(|path| UnixListener::bind(path))
+        self.at_socket(SOCKET, |path| UnixListener::bind(path))
     }
 
     pub(super) fn connect(&self) -> Result<Channel> {
-        Ok(Channel::new(self.at_socket(|path| UnixStream::connect(path)).context("the box has ended")?))
+        Ok(Channel::new(self.at_socket(SOCKET, |path| UnixStream::connect(path)).context("the box has ended")?))
     }
 
     /// A socket's path may have 108 bytes, and a store's can be longer. A descriptor's is short.
-    fn at_socket<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    pub(super) fn at_socket<T>(&self, name: &str, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         let dir = files::open_dir(&self.dir)?;
-        act(Path::new(&format!("/proc/self/fd/{}/{SOCKET}", dir.as_raw_fd())))
+        act(Path::new(&format!("/proc/self/fd/{}/{name}", dir.as_raw_fd())))
     }
 }
 

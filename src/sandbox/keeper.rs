@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::network::Link;
 use super::wire::{self, Channel};
-use super::{Instance, spawn};
+use super::{Instance, detached, spawn};
 use crate::store::Lock;
 
 /// Makes this program a keeper.
@@ -26,7 +26,7 @@ pub(super) fn start(
     init: &OwnedFd,
     busy: &OwnedFd,
     link: Option<Link>,
-) -> Result<()> {
+) -> Result<Channel> {
     let lock = Lock::wait(&instance.keeper_lock())?;
     let (ours, theirs) = UnixStream::pair()?;
     let mut command = Command::new(std::env::current_exe()?);
@@ -37,11 +37,14 @@ pub(super) fn start(
 
     let mut fds = vec![lock.file().as_fd(), init.as_fd(), busy.as_fd()];
     fds.extend(link.iter().flat_map(Link::descriptors));
-    Channel::new(ours).send(brief, &fds)
+    let channel = Channel::new(ours);
+    channel.send(brief, &fds).map(|()| channel)
 }
 
 /// A keeper's hold on its box. Whoever stops the box waits until this is dropped.
 pub struct Keeper {
+    /// To the command that booted the box.
+    boot: Channel,
     init: OwnedFd,
     /// Readable while the box has any process but PID 1.
     busy: OwnedFd,
@@ -51,18 +54,32 @@ pub struct Keeper {
 impl Keeper {
     /// Takes over from the command that booted the box, and returns what that told it.
     pub fn take_over<Brief: DeserializeOwned>() -> Result<(Self, Brief)> {
-        let (brief, mut fds) = Channel::from_stdin()?.receive()?.context("the keeper was told nothing")?;
+        let boot = Channel::from_stdin()?;
+        let (brief, mut fds) = boot.receive()?.context("the keeper was told nothing")?;
         let link = fds.split_off(fds.len().min(3));
         let [lock, init, busy] = wire::exactly(fds)?;
         if !link.is_empty() {
             Link::from_descriptors(wire::exactly(link)?).maintain();
         }
-        Ok((Self { init, busy, _lock: lock }, brief))
+        Ok((Self { boot, init, busy, _lock: lock }, brief))
     }
 
     /// Calls `tick` again and again while anything runs in the box, and returns when the box ends.
     /// An idle box costs no wake-ups, and a `tick` that says it has failed is called less often.
-    pub fn watch(&self, mut tick: impl FnMut() -> bool) -> Result<()> {
+    pub fn watch(&self, instance: &Instance, tick: impl FnMut() -> bool) -> Result<()> {
+        std::thread::scope(|scope| {
+            let hosting = scope.spawn(|| {
+                let hosted = detached::host(instance, &self.boot, &self.init);
+                self.boot.close();
+                hosted
+            });
+            let watched = self.tick_while_live(tick);
+            self.boot.close();
+            crate::joined(hosting).and(watched)
+        })
+    }
+
+    fn tick_while_live(&self, mut tick: impl FnMut() -> bool) -> Result<()> {
         let mut pause = TICK;
         loop {
             spawn::readable([self.init.as_fd(), self.busy.as_fd()], None)?;

@@ -5,11 +5,13 @@
 mod boot;
 mod bwrap;
 mod client;
+mod detached;
 mod foreground;
 pub mod helper;
 pub mod init;
 mod instance;
 pub mod keeper;
+mod loader;
 mod mount_point;
 mod network;
 mod plan;
@@ -21,6 +23,7 @@ mod wire;
 
 pub use boot::{Host, Tether};
 pub use client::Exit;
+pub use detached::Progress;
 pub use instance::Instance;
 pub use network::NAMESERVER;
 pub use plan::{Access, Content, Mount, Origin, Plan, RUN_DIR, system_folders};

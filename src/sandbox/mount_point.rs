@@ -15,14 +15,14 @@ use crate::store::files;
 
 /// Makes sure that each mount inside a source has a real file or folder to land on.
 pub fn prepare(plan: &Plan) -> Result<()> {
-    for mount in &plan.mounts {
-        let Some(outer) = mount.at.parent().and_then(|parent| plan.mount_holding(parent)) else { continue };
-        let Content::Given(origin, access) = &outer.content else { continue };
-        let point = origin.join(mount.at.strip_prefix(&outer.at)?);
-        let ready = match (point.open(), access) {
-            (Err(error), Access::Writable) if error.kind() == io::ErrorKind::NotFound => point
-                .create(if is_file(&mount.content) { FileType::RegularFile } else { FileType::Directory }),
-            (opened, _) => opened.map(drop),
+    for (mount, point) in plan.mount_points() {
+        let outer = mount.at.parent().and_then(|parent| plan.mount_holding(parent));
+        let may_write = outer.is_some_and(|outer| matches!(outer.content, Content::Given(_, Access::Writable)));
+        let ready = match point.open() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && may_write => {
+                point.create(if is_file(&mount.content) { FileType::RegularFile } else { FileType::Directory })
+            }
+            opened => opened.map(drop),
         };
         ready.with_context(|| {
             format!("cannot mount on {}, at {}", mount.at.display(), point.path().display())
@@ -35,7 +35,7 @@ fn is_file(content: &Content) -> bool {
     match content {
         Content::Fixed(path, _) => !path.is_dir(),
         Content::Given(origin, _) => !origin.path().is_dir(),
-        Content::Symlink(_) | Content::Empty => false,
+        Content::Overlay { .. } | Content::Symlink(_) | Content::Empty => false,
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::OFlags;
 
 use crate::recipe::Egress;
-use crate::store::files;
+use crate::store::{Node, files};
 
 /// The folder in a box that holds dabs's own things.
 pub const RUN_DIR: &str = "/run/dabs";
@@ -21,6 +21,8 @@ pub struct Plan {
     pub env: BTreeMap<String, OsString>,
     pub workdir: PathBuf,
     pub egress: Egress,
+    /// The image lacks the host's libraries, so PID 1 brings them.
+    pub brings_loader: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,9 @@ pub enum Content {
     Fixed(PathBuf, Access),
     /// A source. It is opened first and bound by descriptor, so that it cannot be swapped.
     Given(Origin, Access),
+    /// Fixed `layers`, the lowest first. The box's changes go to the two folders of `writes` (the
+    /// upper one and overlayfs's own), or else to memory.
+    Overlay { layers: Vec<PathBuf>, writes: Option<[PathBuf; 2]> },
     Symlink(PathBuf),
     /// An empty folder that hides what is under it.
     Empty,
@@ -57,6 +62,16 @@ pub struct Origin {
 impl Origin {
     pub fn new(root: impl Into<PathBuf>, beneath: impl Into<PathBuf>) -> Self {
         Self { root: root.into(), beneath: beneath.into() }
+    }
+
+    /// A path that had no symlinks when it was looked at, and must have none when it is opened.
+    pub fn real(path: &Path) -> Self {
+        Self::new("/", path.strip_prefix("/").unwrap_or(path))
+    }
+
+    /// The checkout of a worktree, or the copy of a workdir.
+    pub fn of_place(node: &Node) -> Option<Self> {
+        node.place().map(|at| Self::new(node.space(at.space), &at.path))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -106,6 +121,21 @@ impl Plan {
         self.mounts.append(&mut added);
     }
 
+    /// Makes a part of a source read-only, unless the recipe mounts that part by name.
+    pub fn freeze(&mut self, part: Origin) {
+        self.cover(&part.path(), &Content::Given(part, Access::ReadOnly));
+    }
+
+    /// Each mount that lands inside a source, and where that is on the host.
+    pub fn mount_points(&self) -> Vec<(&Mount, Origin)> {
+        let on_host = |mount: &Mount| {
+            let outer = self.mount_holding(mount.at.parent()?)?;
+            let Content::Given(origin, _) = &outer.content else { return None };
+            Some(origin.join(mount.at.strip_prefix(&outer.at).ok()?))
+        };
+        self.mounts.iter().filter_map(|mount| Some((mount, on_host(mount)?))).collect()
+    }
+
     /// The innermost mount at or above the box path `at`.
     pub fn mount_holding(&self, at: &Path) -> Option<&Mount> {
         let above = self.mounts.iter().filter(|mount| at.starts_with(&mount.at));
@@ -136,6 +166,7 @@ mod tests {
             env: BTreeMap::new(),
             workdir: "/".into(),
             egress: Egress::None,
+            brings_loader: false,
         };
 
         plan.cover(Path::new("/node/held/tree/.git"), &Content::Empty);

@@ -87,6 +87,12 @@ impl Channel {
         Ok((&self.0).write_all(&frame[sent..])?)
     }
 
+    /// Ends the conversation for both sides, also for a thread that is waiting on it.
+    pub fn close(&self) {
+        // It fails only if the other side has gone already.
+        let _ = self.0.shutdown(std::net::Shutdown::Both);
+    }
+
     /// The next message, or `None` when the other side is gone.
     pub fn receive<T: DeserializeOwned>(&self) -> Result<Option<(T, Vec<OwnedFd>)>> {
         let mut length = [0; 4];

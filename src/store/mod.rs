@@ -2,6 +2,7 @@
 //!
 //! Other programs keep things in the same folder, so only a folder with our record is a node.
 
+mod copy;
 mod erase;
 pub mod files;
 mod handle;
@@ -10,18 +11,22 @@ mod lock;
 mod node;
 mod space;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use copy::copy_tree;
 pub use erase::erase;
 pub use handle::{Handles, check_name};
 pub use journal::{Action, Entry};
 pub use lock::Lock;
-pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, WorktreeRecord, random_hex};
+pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, WorktreeRecord, random_hex, slug};
 pub use space::{Place, Space, Spaces};
+
+const MOUNT_POINTS: &str = "mount-points.json";
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -50,6 +55,11 @@ impl Store {
     /// The history that the private git dirs of a project borrow.
     pub fn history(&self, project: &NodeId) -> PathBuf {
         self.root.join("history").join(project.as_str())
+    }
+
+    /// The folder of the image `name`, which has its `rootfs`.
+    pub fn image(&self, name: &str) -> PathBuf {
+        self.root.join("images").join(name)
     }
 
     pub fn node_dir(&self, id: &NodeId) -> PathBuf {
@@ -97,6 +107,15 @@ impl Store {
             files::make_dirs(&node.space(space))?;
         }
         node.save()
+    }
+
+    /// The empty files and folders that a project's boots have made to mount things on.
+    pub fn mount_points(&self, project: &NodeId) -> Result<BTreeSet<PathBuf>> {
+        Ok(files::read_json(&self.node_dir(project).join(MOUNT_POINTS))?.unwrap_or_default())
+    }
+
+    pub fn set_mount_points(&self, project: &NodeId, points: &BTreeSet<PathBuf>) -> Result<()> {
+        files::write_json(&self.node_dir(project).join(MOUNT_POINTS), points)
     }
 
     /// One of the store's own folders, made on first use.

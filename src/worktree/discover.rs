@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use gix::bstr::ByteSlice;
 
 use crate::Problem;
 use crate::store::files;
@@ -38,6 +39,33 @@ impl Checkout {
             );
         }
         Ok(Some(Self { top: files::resolve(top.as_ref().unwrap_or(&git_dir))?, git_dir, common_dir }))
+    }
+
+    /// The `.git` of each submodule here, at any depth, and of each linked worktree.
+    pub fn other_git_links(&self) -> Result<Vec<PathBuf>> {
+        let mut links = Vec::new();
+        let linked = self.common_dir.join("worktrees");
+        for admin in files::names_in(&linked)?.iter().map(|name| linked.join(name)) {
+            let link = gix::discover::path::from_plain_file(&admin.join("gitdir")).transpose()?;
+            links.extend(link.and_then(|link| admin.join(link).canonicalize().ok()));
+        }
+        links.retain(|link| *link != self.top.join(".git"));
+        self.submodule_links(&mut links).map(|()| links)
+    }
+
+    fn submodule_links(&self, links: &mut Vec<PathBuf>) -> Result<()> {
+        if !self.top.join(".gitmodules").exists() || !self.git_dir.join("index").exists() {
+            return Ok(());
+        }
+        let index = super::Repo::open(&self.git_dir)?.index_in(&self.git_dir)?;
+        for entry in index.entries().iter().filter(|entry| entry.mode.is_submodule()) {
+            let top = self.top.join(entry.path(&index).to_path()?);
+            if let Some(submodule) = Self::around(&top)?.filter(|found| found.top == top) {
+                links.push(top.join(".git"));
+                submodule.submodule_links(links)?;
+            }
+        }
+        Ok(())
     }
 
     /// The folder that stands for the whole repository: its main checkout, where that can be known.

@@ -23,6 +23,7 @@ use anyhow::Result;
 pub use base::Base;
 pub use discover::Checkout;
 pub use git::Repo;
+pub use private::EXCLUDE_IN_BOX;
 pub use state::{State, Work};
 
 use crate::sandbox::Origin;

@@ -22,6 +22,8 @@ use crate::store::files;
 const IN_BOX: &str = "/run/dabs/git";
 const HISTORY_IN_BOX: &str = "/run/dabs/history";
 const BASE_IN_BOX: &str = "/run/dabs/base";
+/// Ignore rules for one box alone, if it is given any.
+pub const EXCLUDE_IN_BOX: &str = "/run/dabs/exclude";
 
 /// A link to the read-only folder with the base's tip. Git never packs or prunes `refs/worktree`.
 const BASE_LINK: &str = "refs/worktree/base";
@@ -69,7 +71,7 @@ impl Worktree<'_> {
         for (name, text) in [
             ("HEAD", format!("ref: {branch}\n")),
             (&branch, format!("{start}\n")),
-            (&base.name, format!("ref: {BASE_LINK}/tip\n")),
+            (&base.name, format!("ref: main-worktree/{BASE_LINK}/tip\n")),
             ("objects/info/alternates", format!("{HISTORY_IN_BOX}\n")),
         ] {
             write(name.as_ref(), text.as_bytes())?;
@@ -110,14 +112,10 @@ impl Worktree<'_> {
         Ok(File::open(to)?.set_modified(metadata.modified()?)?)
     }
 
-    /// Adds the private git dir to a box, in place of the repository.
+    /// Adds the private git dir to a box, in place of the repository. The checkout's `.git` file is
+    /// masked under every mount that shows it.
     pub fn equip(&self, plan: &mut Plan) {
         plan.mounts.extend(self.git_mounts(Access::Writable));
-        self.mask(plan);
-    }
-
-    /// Keeps a box from changing the checkout's `.git` file, under every mount that shows it.
-    pub fn mask(&self, plan: &mut Plan) {
         let mask = Content::Fixed(self.node.dir.join("gitfile"), Access::ReadOnly);
         plan.cover(&self.checkout().path().join(".git"), &mask);
     }
@@ -222,6 +220,7 @@ fn config(checkout: &Repo) -> Result<Vec<u8>> {
     let mut config = gix::config::File::default();
     config.set_raw_value("core.repositoryFormatVersion", "1")?;
     config.set_raw_value("core.logAllRefUpdates", "true")?;
+    config.set_raw_value("core.excludesFile", EXCLUDE_IN_BOX)?;
     config.set_raw_value("extensions.objectFormat", checkout.object_hash().to_string().as_str())?;
     for key in SETTINGS {
         if let Some(value) = checkout.config_snapshot().string(key) {

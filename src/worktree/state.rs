@@ -1,8 +1,11 @@
 //! What a worktree holds that would be lost with it.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fmt;
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use gix::ObjectId;
@@ -92,6 +95,11 @@ impl Worktree<'_> {
         let checkout = self.checkout().open().context("cannot open the checkout")?;
         let (index, in_box) = (repo.index_in(&self.admin_dir())?, self.private_index()?);
         work.files = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
+        let mount_points = self.store.mount_points(&self.node.project)?;
+        work.files.untracked.retain(|path| {
+            let path = Path::new(OsStr::from_bytes(path));
+            !mount_points.contains(&self.checkout().path().join(path)) || files::read_untrusted(&checkout, path, 0).is_err()
+        });
         let committed = repo.tree_of(self.head()?.context("the checkout's branch is gone")?)?;
         work.staged = !repo.index_holds(&index, committed)?
             || in_box.is_some_and(|in_box| !git::same_entries(&index, &in_box));

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use dabs::ops::{self, Context};
-use dabs::sandbox::{Command, Exit};
+use dabs::sandbox::Command;
 use dabs::store::Node;
 
 use crate::ui;
@@ -32,13 +32,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
 /// Runs `command`, and says why if it could not.
 pub fn in_foreground(cx: &Context, node: &Node, command: &Command) -> Result<ExitCode> {
     let ran = ops::run(&cx.store, node, command)?;
-    let program = command.argv.first().map(|program| program.to_string_lossy()).unwrap_or_default();
-    match &ran.exit {
-        Exit::Code(_) => {}
-        Exit::NotFound => ui::error(format!("`{program}` is not in the box")),
-        Exit::CannotRun(why) => ui::error(format!("cannot run `{program}`: {why}")),
-        Exit::BoxEnded => ui::error("the box was stopped"),
-    }
+    ran.exit.complaint(command).into_iter().for_each(ui::error);
     if let Err(error) = &ran.synced {
         ui::warn_of(error);
     }

@@ -1,7 +1,13 @@
 //! The verbs, one to a file.
 
 mod cd;
+mod check;
 mod exec;
+mod launch;
+mod recipe;
+mod recipes;
+mod schema;
+mod trust;
 mod info;
 mod ls;
 mod rm;
@@ -31,6 +37,11 @@ enum Verb {
     Info(info::Args),
     Cd(cd::Args),
     Rm(rm::Args),
+    Recipes(recipes::Args),
+    Recipe(recipe::Args),
+    Check(check::Args),
+    Trust(trust::Args),
+    Schema(schema::Args),
 }
 
 pub fn run() -> Result<ExitCode> {
@@ -44,5 +55,10 @@ pub fn run() -> Result<ExitCode> {
         Verb::Info(args) => info::run(&cx, &args),
         Verb::Cd(args) => cd::run(&cx, &args),
         Verb::Rm(args) => rm::run(&cx, &args),
+        Verb::Recipes(args) => recipes::run(&cx, &args),
+        Verb::Recipe(args) => recipe::run(&cx, args),
+        Verb::Check(args) => check::run(&cx, &args),
+        Verb::Trust(args) => trust::run(&cx, &args),
+        Verb::Schema(_) => schema::run(),
     }
 }

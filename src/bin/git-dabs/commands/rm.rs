@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use dabs::ops::{Consent, Context, Removal};
+use dabs::ops::{self, Consent, Context, Removal};
 use dabs::store::{Handles, NodeId, Space};
 
 use crate::ui::{self, removal};
@@ -12,8 +12,14 @@ use crate::ui::{self, removal};
 #[derive(clap::Args)]
 pub struct Args {
     /// Names, ids, instance names, or the start of them
-    #[arg(value_name = "NODE", required = true)]
+    #[arg(value_name = "NODE", required_unless_present = "sweep", conflicts_with = "sweep")]
     handles: Vec<String>,
+    /// Sweep the nodes with no live box and no files
+    #[arg(long, group = "sweep")]
+    inactive: bool,
+    /// Sweep every project, not only this one
+    #[arg(long, requires = "sweep")]
+    all: bool,
     /// Stop live boxes and delete held files, without asking
     #[arg(short, long)]
     yes: bool,
@@ -27,7 +33,7 @@ pub struct Args {
     #[arg(long)]
     multiple: bool,
     /// Only stop the boxes, and remove nothing
-    #[arg(long, conflicts_with_all = ["volume", "force"])]
+    #[arg(long, conflicts_with_all = ["volume", "force", "sweep"])]
     keep: bool,
     /// Show what would happen, and change nothing
     #[arg(long)]
@@ -36,6 +42,10 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let plan = Removal::plan(&cx.store, &targets(cx, args)?, args.volume)?;
+    if plan.nodes.is_empty() {
+        ui::note("There is nothing to sweep.");
+        return Ok(ExitCode::SUCCESS);
+    }
     if args.keep {
         return stop(cx, args, &plan);
     }
@@ -70,6 +80,12 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
 
 fn targets(cx: &Context, args: &Args) -> Result<Vec<NodeId>> {
     let handles = cx.handles()?;
+    if args.inactive {
+        let mut nodes = handles.nodes;
+        nodes.retain(|node| args.all || node.project == cx.project_id);
+        let all = ops::survey(&cx.store, &nodes);
+        return Ok(all.iter().filter(|seen| !seen.is_active(&all)).map(|seen| seen.node.id.clone()).collect());
+    }
     let mut targets = Vec::new();
     for handle in &args.handles {
         let matches = handles.all(handle)?;

@@ -2,6 +2,8 @@
 //!
 //! A message may quote what a box wrote, so each one has its control characters spelled out.
 
+pub mod boot;
+pub mod diagnostics;
 pub mod nodes;
 pub mod removal;
 pub mod table;
@@ -52,8 +54,12 @@ pub fn show(text: &str) {
 }
 
 fn say(style: Style, label: &str, message: &str) {
-    let message = visible(message).replace("git dabs ", &format!("{} ", program()));
-    show(&format!("{style}{label}{style:#}{message}"));
+    show(&format!("{style}{label}{style:#}{}", worded(message)));
+}
+
+/// A message that is safe to show, and calls this program what the user does.
+fn worded(message: &str) -> String {
+    visible(message).replace("git dabs ", &format!("{} ", program()))
 }
 
 pub fn note(message: impl AsRef<str>) {
@@ -87,6 +93,9 @@ pub fn fail(failure: &anyhow::Error) -> ExitCode {
         && failure.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
     {
         return ExitCode::SUCCESS;
+    }
+    if let Some(report) = failure.downcast_ref::<dabs::recipe::Report>() {
+        show(&diagnostics::render(report));
     }
     error(format!("{failure:#}"));
     hints_of(failure);

@@ -1,0 +1,65 @@
+//! A box's throwaway files on the host: its own root, and what it writes over an image.
+
+use std::cell::Cell;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use nix::libc;
+
+use crate::sandbox::{self, Content};
+use crate::store::{erase, files};
+
+pub struct Ground {
+    scratch: PathBuf,
+    pub(super) has_overlay: bool,
+    hostname: String,
+    folders: Cell<usize>,
+}
+
+impl Ground {
+    pub fn new(scratch: PathBuf, has_overlay: bool, hostname: &str) -> Result<Self> {
+        files::make_dirs(&scratch)?;
+        Ok(Self { scratch, has_overlay, hostname: hostname.into(), folders: Cell::new(0) })
+    }
+
+    pub(super) fn new_folder(&self) -> Result<PathBuf> {
+        let path = self.scratch.join(self.folders.replace(self.folders.get() + 1).to_string());
+        files::make_dirs(&path).map(|()| path)
+    }
+
+    /// `layers`, the lowest first, with the box's writes kept apart.
+    pub(super) fn overlay(&self, layers: Vec<PathBuf>) -> Result<Content> {
+        // Other file systems cannot take an overlay's writes, which then go to memory.
+        let able = [libc::EXT4_SUPER_MAGIC, libc::XFS_SUPER_MAGIC, libc::BTRFS_SUPER_MAGIC, libc::F2FS_SUPER_MAGIC];
+        let on_disk = able.contains(&(rustix::fs::statfs(&self.scratch)?.f_type as _));
+        let writes = if on_disk { Some([self.new_folder()?, self.new_folder()?]) } else { None };
+        Ok(Content::Overlay { layers, writes })
+    }
+
+    /// Gives `root` what every box has, as far as the image at `under` lacks it.
+    pub(super) fn furnish(&self, root: &Path, under: &Path) -> Result<()> {
+        for (folder, mode) in [("root", 0o700), ("tmp", 0o1777), ("work", 0o755)] {
+            if under.join(folder).symlink_metadata().is_err() {
+                files::make_dirs(&root.join(folder))?;
+                fs::set_permissions(root.join(folder), fs::Permissions::from_mode(mode))?;
+            }
+        }
+        let etc = root.join("etc");
+        if etc.is_symlink() {
+            erase(&etc)?;
+        }
+        files::make_dirs(&etc)?;
+        for (name, text) in [
+            ("hostname", format!("{}\n", self.hostname)),
+            ("hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", self.hostname)),
+            ("resolv.conf", format!("nameserver {}\n", sandbox::NAMESERVER)),
+        ] {
+            // An image may have a symlink here, which must not be followed on the host.
+            files::if_present(fs::remove_file(etc.join(name)))?;
+            fs::write(etc.join(name), text)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! The recipes in force where a command runs: finding, checking and trusting them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::Context;
+use crate::recipe::trust::{Grant, Trust};
+use crate::recipe::{Code, Diagnostic, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, Spanned};
+use crate::store::files;
+use crate::worktree::Checkout;
+
+/// A recipe that can boot here, once its pending grants are approved.
+pub struct Chosen<'a> {
+    pub resolved: Resolved<'a>,
+    pub pending: Vec<Spanned<Grant>>,
+}
+
+/// A recipe that has all the trust it needs. Only this can boot.
+pub struct Trusted<'a>(pub(super) Resolved<'a>);
+
+impl Context {
+    /// The top of the user's checkout; outside a repository, the current folder.
+    pub fn top(&self) -> &Path {
+        self.checkout.as_ref().map_or(&self.project.path, |checkout| &checkout.top)
+    }
+
+    pub fn registry(&self) -> Result<Registry> {
+        let project = Registry::project_file(&self.folder, self.top())?;
+        Ok(project.into_iter().fold(Registry::of_user(&self.store)?, Registry::with))
+    }
+
+    /// The registry with the file at `path`, or the `dabs.yaml` in that folder, and the layer it is.
+    pub fn registry_with(&self, path: &Path) -> Result<(Registry, Layer)> {
+        let path = if path.is_dir() { &path.join(FILE_NAME) } else { path };
+        // Its folder is resolved, and not the file: relative paths start beside a link to it.
+        let absolute = std::path::absolute(path)?;
+        let path = files::resolve(absolute.parent().unwrap_or(&absolute))?.join(path.file_name().unwrap_or_default());
+        let layer = self.layer_of(&path);
+        Ok((Registry::of_user(&self.store)?.with(File::read(&path, layer)?), layer))
+    }
+
+    pub fn layer_of(&self, path: &Path) -> Layer {
+        if path == Registry::global_path(&self.store) { Layer::Global } else { Layer::Project }
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        fn repository_of(folder: &Path) -> Option<PathBuf> {
+            Some(Checkout::around(folder).ok()??.common_dir)
+        }
+        // Inside a dabs checkout, the user's own may lack the matching folder.
+        let folder = self.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(self.top());
+        Site { store: &self.store, folder, top: self.top(), repository_of: &repository_of, seen: Default::default() }
+    }
+
+    /// All that is wrong with one of the registry's files, on this host.
+    pub fn check(&self, registry: &Registry, file: &File) -> Result<Report> {
+        let (site, trust) = (self.site(), Trust::load(&self.store, &self.project_id)?);
+        let mut found: Vec<_> = file.own_diagnostics().cloned().collect();
+        found.extend(file.default.iter().chain(&file.reconcile.recipe).filter_map(|name| registry.check_name(name)));
+        for resolved in resolve_all(registry, file, &site) {
+            found.extend(trust.pending(&resolved, &site).into_iter().map(|grant| {
+                let message = format!("not yet trusted to {}", grant.value);
+                Diagnostic::new(Code::Untrusted, &grant.span, message).help("`git dabs trust` approves it")
+            }));
+            found.extend(resolved.diagnostics);
+        }
+        Ok(file.report(found))
+    }
+
+    /// Fails with a [`Report`] on a recipe that cannot boot.
+    pub fn choose<'a>(&self, found: Found<'a>) -> Result<Chosen<'a>> {
+        let site = self.site();
+        let resolved = found.resolve(&site);
+        if resolved.diagnostics.iter().any(|diagnostic| diagnostic.code.refuses_boot()) {
+            bail!(found.file.report(resolved.diagnostics));
+        }
+        let pending = Trust::load(&self.store, &self.project_id)?.pending(&resolved, &site);
+        Ok(Chosen { resolved, pending })
+    }
+
+    /// Approves what `file` now asks, and no longer anything else. Returns that, by recipe.
+    pub fn trust(&self, registry: &Registry, file: &File) -> Result<Vec<(String, Vec<Grant>)>> {
+        registry.check_readable()?;
+        let (site, mut approved) = (self.site(), Vec::new());
+        Trust::update(&self.store, &self.project_id, |trust| {
+            trust.forget(&file.path);
+            for resolved in resolve_all(registry, file, &site) {
+                let asked = trust.asked(&resolved, &site);
+                trust.approve(&resolved, &asked);
+                approved.push((resolved.found.recipe.name.value.clone(), asked.into_iter().map(|grant| grant.value).collect()));
+            }
+        })?;
+        Ok(approved)
+    }
+}
+
+impl<'a> Chosen<'a> {
+    /// Records the pending grants as approved. Call it only if there are none, or the user has agreed.
+    pub fn approve(self, cx: &Context) -> Result<Trusted<'a>> {
+        if self.resolved.found.file.layer == Layer::Project {
+            Trust::update(&cx.store, &cx.project_id, |trust| trust.approve(&self.resolved, &self.pending))?;
+        }
+        Ok(Trusted(self.resolved))
+    }
+}
+
+fn resolve_all<'a>(registry: &'a Registry, file: &File, site: &Site<'_>) -> impl Iterator<Item = Resolved<'a>> {
+    let layer = file.layer;
+    registry.up_to(layer).into_values().filter(move |found| found.file.layer == layer).map(|found| found.resolve(site))
+}

@@ -1,0 +1,102 @@
+//! Booting a recipe's box.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+
+use super::{Draft, Request, mounts};
+use crate::image::{self, Ground};
+use crate::ops::keeper::Brief;
+use crate::ops::{Context, boxes};
+use crate::recipe::{Egress, Image, Location, Resolved, Source};
+use crate::sandbox::{Command, Host, Instance, Plan, Tether};
+use crate::store::{BoxRecord, Kind, Node, Store, random_hex};
+use crate::worktree::Worktree;
+
+/// A live box, which ends when this is dropped or its process dies.
+pub struct Booted {
+    pub node: Node,
+    /// Where under the workdir the command should start.
+    pub subfolder: PathBuf,
+    tether: Tether,
+}
+
+/// `place` is the worktree or copy to stand on, with the source that shows it.
+pub fn boot(
+    draft: &mut Draft<'_>,
+    host: &Host,
+    resolved: &Resolved<'_>,
+    place: Option<(&Source, &Node)>,
+    name: Option<String>,
+    egress: Egress,
+    request: &Request,
+) -> Result<Booted> {
+    let (cx, recipe) = (draft.cx, resolved.found.recipe);
+    let Image::Named(image) = &recipe.image.as_ref().context("the recipe has no image")?.value;
+    let record = BoxRecord {
+        instance: format!("{}-{}", crate::store::slug(image), random_hex(6)?),
+        recipe: recipe.name.value.clone(),
+        recipe_text: serde_yaml::to_string(&recipe.yaml.to_value())?,
+        lasting: request.lasting,
+    };
+    let hostname = record.instance.clone();
+    let parent = place.map(|(_, node)| node);
+    let node = draft.add(&recipe.name.value, name, parent, Kind::Box(record))?;
+    if let Some(worktree) = parent.filter(|node| !draft.has(node)).and_then(|node| Worktree::of(&cx.store, node)) {
+        worktree.protect_checkout()?;
+    }
+
+    let instance = Instance::of(&node);
+    let layout = image::lay_out(&cx.store, image, &Ground::new(instance.scratch(), host.has_overlay(), &hostname)?)?;
+    let mut env = layout.env;
+    env.insert("HOME".into(), "/root".into());
+    env.extend(terminal_and_locale());
+    env.extend(recipe.env.iter().map(|(key, value)| (key.clone(), value.into())));
+    env.extend(recipe.pass_env.iter().filter_map(|key| Some((key.value.clone(), std::env::var_os(&key.value)?))));
+    env.extend(request.env.clone());
+    env.insert("DABS_NAME".into(), hostname.clone().into());
+
+    let workdir = recipe.workdir.for_node(node.id.as_str());
+    let mut plan = Plan { hostname, mounts: layout.mounts, env, workdir, egress, brings_loader: layout.is_foreign };
+    mounts::add(&mut plan, cx, resolved, place, &node)?;
+    let tether = host.boot(&instance, &plan, &Brief { store: cx.store.root().into(), node: node.id.clone() })?;
+    Ok(Booted { node, subfolder: subfolder(cx, resolved, place), tether })
+}
+
+/// The way from the folder that the workdir shows down to the current one.
+fn subfolder(cx: &Context, resolved: &Resolved<'_>, place: Option<(&Source, &Node)>) -> PathBuf {
+    let workdir = resolved.found.recipe.workdir.as_written();
+    let at_workdir = |source: &Source| source.path.as_ref().is_some_and(|path| path.value.as_written() == workdir);
+    let worktree = place.filter(|(source, _)| at_workdir(source)).and_then(|(_, node)| node.as_worktree());
+    let shown = match (worktree, resolved.sources.iter().find(|(source, _)| at_workdir(source))) {
+        (Some(worktree), _) if cx.project.git_dir.as_ref() == Some(&worktree.git_dir) => cx.top(),
+        (None, Some((_, Location::Host(origin)))) => origin,
+        _ => return PathBuf::new(),
+    };
+    cx.folder.strip_prefix(shown).unwrap_or(Path::new("")).into()
+}
+
+fn terminal_and_locale() -> impl Iterator<Item = (String, OsString)> {
+    let is_wanted = |key: &String| ["TERM", "COLORTERM", "LANG", "LANGUAGE"].contains(&&**key) || key.starts_with("LC_");
+    std::env::vars_os().filter_map(move |(key, value)| Some((key.into_string().ok().filter(is_wanted)?, value)))
+}
+
+impl Booted {
+    /// Lets the box live until it is removed.
+    pub fn release(self) -> Result<Node> {
+        self.tether.release().map(|()| self.node)
+    }
+
+    /// Hands `command` to the keeper. Unless told to `keep` it, the box ends with the command.
+    pub fn detach(self, command: Command, keep: bool) -> Result<Node> {
+        self.tether.detach(command, keep).map(|()| self.node)
+    }
+
+    pub fn end(self, store: &Store) -> Result<()> {
+        self.tether.cut()?;
+        Instance::of(&self.node).stop()?;
+        // The keeper has done this, unless it was killed.
+        boxes::retire(store, &self.node)
+    }
+}

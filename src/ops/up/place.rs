@@ -1,0 +1,77 @@
+//! The places that a box can stand on: a fresh worktree, or a copy.
+
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Context, Result};
+
+use super::Draft;
+use crate::sandbox::Origin;
+use crate::store::{Kind, Node, Place, Workdir, WorktreeRecord, copy_tree, files};
+use crate::worktree::scan::Scan;
+use crate::worktree::{Base, Checkout, Repo, Worktree};
+
+pub struct Cut {
+    pub node: Node,
+    pub left_behind: usize,
+}
+
+/// Cuts a worktree of the repository around `folder`.
+pub fn cut(draft: &mut Draft<'_>, folder: &Path, base: Option<&str>, at: &Place, name: Option<String>) -> Result<Cut> {
+    let cx = draft.cx;
+    let checkout = Checkout::around(folder)?.context("the repository is gone")?;
+    let repo = Repo::open(&checkout.common_dir)?;
+    repo.check_complete()?;
+    let base = base.map_or_else(|| Base::current(&repo, &checkout.git_dir), |name| Base::named(&repo, name))?;
+    let record = WorktreeRecord {
+        origin: checkout.top.clone(),
+        git_dir: checkout.common_dir.clone(),
+        branch: String::new(),
+        base: base.name.clone(),
+        at: at.clone(),
+        gone: false,
+    };
+    let node = draft.add(cx.project_id.label(), name, None, Kind::Worktree(record))?;
+    let worktree = Worktree::of(&cx.store, &node).context("the node is no worktree")?;
+    Worktree::check_branch_is_free(&repo, &worktree.record.branch)?;
+    let left_behind = thread::scope(|scope| {
+        // This is only for a notice, which a checkout that cannot be read does without.
+        let counting = scope.spawn(|| uncommitted_files(&checkout).unwrap_or_default());
+        worktree.cut(&base, base.tip, &checkout).map(|()| crate::joined(counting))
+    })?;
+    Ok(Cut { node, left_behind })
+}
+
+fn uncommitted_files(checkout: &Checkout) -> Result<usize> {
+    let repo = Repo::open(&checkout.git_dir)?;
+    let index = repo.index_in(&checkout.git_dir)?;
+    let scan = Scan::of(&repo, files::open_dir(&checkout.top)?.as_fd(), &index, None)?;
+    let staged = !repo.index_holds(&index, repo.head_tree_id()?.detach())?;
+    Ok(scan.edits().max(staged.into()))
+}
+
+/// Copies the host's `path`, or the checkout of `worktree` instead, into a new workdir.
+pub fn copy(
+    draft: &mut Draft<'_>,
+    path: &Path,
+    worktree: Option<&Node>,
+    at: &Place,
+    name: Option<String>,
+    copied: &dyn Fn(u64),
+) -> Result<Node> {
+    let cx = draft.cx;
+    let from = worktree.and_then(Origin::of_place).unwrap_or_else(|| Origin::real(path));
+    let node = draft.add(cx.project_id.label(), name, None, Kind::Workdir(Workdir { origin: from.path(), at: at.clone() }))?;
+    let run = || {
+        let to = node.path();
+        files::make_dirs(to.parent().unwrap_or(&to))?;
+        copy_tree(&from.open()?, &to, copied)?;
+        // A `.git` file would make the copy pass for the checkout that it came from.
+        if to.join(".git").symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()) {
+            std::fs::remove_file(to.join(".git"))?;
+        }
+        anyhow::Ok(())
+    };
+    run().with_context(|| format!("cannot copy {}", from.path().display())).map(|()| node)
+}

@@ -1,0 +1,126 @@
+//! The bundled, global and project recipes as one set.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::{Code, Diagnostic, File, Layer, Recipe, Spanned};
+use crate::Problem;
+use crate::store::Store;
+use crate::text::closest;
+
+pub const FILE_NAME: &str = "dabs.yaml";
+
+pub struct Registry {
+    /// At most one of each layer, in their order.
+    pub files: Vec<File>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub recipe: &'a Recipe,
+    pub file: &'a File,
+    /// The recipe of that name in an earlier layer.
+    pub replaces: Option<(&'a Recipe, Layer)>,
+}
+
+impl Registry {
+    /// The bundled and the global recipes.
+    pub fn of_user(store: &Store) -> Result<Self> {
+        let bundled = File::parse(Path::new("bundled recipes"), Layer::Bundled, include_str!("bundled.yaml").into());
+        let global = find(&Self::global_path(store), Layer::Global)?;
+        Ok(Self { files: [bundled].into_iter().chain(global).collect() })
+    }
+
+    pub fn global_path(store: &Store) -> PathBuf {
+        store.root().join("recipes.yaml")
+    }
+
+    /// The nearest `dabs.yaml` from `folder` up to `top`.
+    pub fn project_file(folder: &Path, top: &Path) -> Result<Option<File>> {
+        let mut folders = folder.ancestors().take_while(|folder| folder.starts_with(top));
+        folders.find_map(|folder| find(&folder.join(FILE_NAME), Layer::Project).transpose()).transpose()
+    }
+
+    /// Puts `file` in the place of its layer.
+    #[must_use]
+    pub fn with(mut self, file: File) -> Self {
+        self.files.retain(|other| other.layer != file.layer);
+        self.files.push(file);
+        self.files.sort_by_key(|file| file.layer);
+        self
+    }
+
+    pub fn layer(&self, layer: Layer) -> Option<&File> {
+        self.files.iter().find(|file| file.layer == layer)
+    }
+
+    /// Fails if a file is so broken that nobody can tell which recipes it has.
+    pub fn check_readable(&self) -> Result<()> {
+        match self.files.iter().find(|file| !file.diagnostics.is_empty()) {
+            Some(file) => bail!(file.report(file.own_diagnostics().cloned())),
+            None => Ok(()),
+        }
+    }
+
+    /// The recipes that are in force, by name.
+    pub fn recipes(&self) -> BTreeMap<&str, Found<'_>> {
+        self.up_to(Layer::Project)
+    }
+
+    /// The same, as if there were no later layers.
+    pub fn up_to(&self, layer: Layer) -> BTreeMap<&str, Found<'_>> {
+        let mut merged: BTreeMap<&str, Found<'_>> = BTreeMap::new();
+        for file in self.files.iter().filter(|file| file.layer <= layer) {
+            for recipe in &file.recipes {
+                let replaces = merged.get(&*recipe.name.value).map(|earlier| (earlier.recipe, earlier.file.layer));
+                merged.insert(&recipe.name.value, Found { recipe, file, replaces });
+            }
+        }
+        merged
+    }
+
+    pub fn default(&self) -> Option<(&File, &Spanned<String>)> {
+        self.files.iter().rev().find_map(|file| Some((file, file.default.as_ref()?)))
+    }
+
+    /// The recipe `name`; with none, the `default:`, or else `fallback`.
+    pub fn select(&self, name: Option<&str>, fallback: &str) -> Result<Found<'_>> {
+        self.check_readable()?;
+        let recipes = self.recipes();
+        if let Some((file, default)) = self.default().filter(|_| name.is_none()) {
+            return recipes.get(&*default.value).copied().ok_or_else(|| file.report(self.check_name(default)).into());
+        }
+        let name = name.unwrap_or(fallback);
+        recipes.get(name).copied().ok_or_else(|| {
+            let hint = match closest(name, recipes.keys().copied()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => "`git dabs recipes` lists them; a command goes after `--`".to_owned(),
+            };
+            Problem::new(format!("there is no recipe `{name}`")).hint(hint).into()
+        })
+    }
+
+    /// What is wrong with a name that should be a recipe's.
+    pub fn check_name(&self, name: &Spanned<String>) -> Option<Diagnostic> {
+        let names = self.files.iter().flat_map(|file| &file.recipes).map(|recipe| &*recipe.name.value);
+        names.clone().all(|known| known != name.value).then(|| {
+            Diagnostic::new(Code::UnknownRecipe, &name.span, format!("there is no recipe `{}`", name.value)).suggest(&name.value, names)
+        })
+    }
+}
+
+/// The file at `path`. One that ends in `.yml` instead is an error: passing over it could boot a
+/// box with fewer limits than the user wrote.
+fn find(path: &Path, layer: Layer) -> Result<Option<File>> {
+    if path.symlink_metadata().is_ok() {
+        return File::read(path, layer).map(Some);
+    }
+    let misnamed = path.with_extension("yml");
+    Ok(misnamed.exists().then(|| {
+        let [wrong, right] = [&misnamed, path].map(|path| path.file_name().unwrap_or_default().display());
+        let problem = Diagnostic::new(Code::FileName, &(0..0), format!("this file is named {wrong}, and dabs reads only {right}"));
+        File::refused(&misnamed, layer, String::new(), problem.help("rename it"))
+    }))
+}

@@ -1,0 +1,177 @@
+//! What a recipe means on this host. Nothing here changes it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::template::downward;
+use super::{Code, Diagnostic, Found, Image, Layer, Owner, Source, SourceKind, Spanned};
+use crate::store::{Place, Store, files};
+
+/// Where a recipe is about to be used.
+pub struct Site<'a> {
+    pub store: &'a Store,
+    /// The current folder.
+    pub folder: &'a Path,
+    /// The top of the user's checkout; outside a repository, the current folder.
+    pub top: &'a Path,
+    /// Finds the shared git dir of the repository around a folder.
+    pub repository_of: &'a dyn Fn(&Path) -> Option<PathBuf>,
+    /// Recipes tend to name the same few paths.
+    pub seen: RefCell<HashMap<PathBuf, Lookup>>,
+}
+
+#[derive(Clone)]
+pub struct Lookup {
+    real: Result<PathBuf, String>,
+    exists: bool,
+    repository: Option<Option<PathBuf>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    Space(Owner, Place),
+    /// Absolute, and free of symlinks.
+    Host(PathBuf),
+}
+
+pub struct Resolved<'a> {
+    pub found: Found<'a>,
+    /// The folder that `.` means.
+    pub dot: PathBuf,
+    /// Those of the recipe's sources whose origin could be worked out.
+    pub sources: Vec<(&'a Source, Location)>,
+    /// What is wrong with the recipe, in its text or on this host.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl<'a> Found<'a> {
+    pub fn resolve(self, site: &Site<'_>) -> Resolved<'a> {
+        let own_folder = self.file.path.parent().filter(|_| self.file.layer == Layer::Project);
+        let dot = own_folder.unwrap_or(site.folder).to_owned();
+        let mut resolved = Resolved { found: self, dot, sources: Vec::new(), diagnostics: self.recipe.diagnostics.clone() };
+        for source in &self.recipe.sources {
+            let location = resolved.locate(source, site);
+            resolved.sources.extend(location.map(|location| (source, location)));
+        }
+        resolved.diagnostics.extend(self.recipe.image.as_ref().and_then(|image| site.check_image(image)));
+        resolved.check_mount_points();
+        resolved
+    }
+}
+
+impl Resolved<'_> {
+    fn report<T>(&mut self, problem: Diagnostic) -> Option<T> {
+        self.diagnostics.push(problem);
+        None
+    }
+
+    fn locate(&mut self, source: &Source, site: &Site<'_>) -> Option<Location> {
+        let (written, span) = (self.expand(source)?, &source.origin.span);
+        let missing = |path: &Path| {
+            let problem = Diagnostic::new(Code::MissingOrigin, span, format!("{} does not exist", path.display()));
+            if source.kind.value == SourceKind::Mount { problem.fix(&source.kind.span, "mkmount") } else { problem }
+        };
+        if let Some((owner, space)) = source.space {
+            let Some(path) = downward(&written) else {
+                return self.report(Diagnostic::new(Code::EscapesSpace, span, "with its variables, this origin climbs out of its space"));
+            };
+            if owner == Owner::Node && source.kind.value == SourceKind::Mount && !path.as_os_str().is_empty() {
+                self.diagnostics.push(missing(&path).help("a box's own spaces start empty"));
+            }
+            return Some(Location::Space(owner, Place { space, path }));
+        }
+
+        let path = self.dot.join(written);
+        let is_worktree = matches!(source.kind.value, SourceKind::Worktree(_));
+        let lookup = site.look_up(&path, is_worktree);
+        let real = lookup.real.map_or_else(|why| self.report(Diagnostic::new(Code::MissingOrigin, span, why)), Some)?;
+        let refuse = |why: &str| Diagnostic::new(Code::UnsafeOrigin, span, format!("{} {why}", real.display()));
+        let plain = downward(&path).map(|path| Path::new("/").join(path));
+        let problem = if !lookup.exists && source.kind.value != SourceKind::Mkmount {
+            Some(missing(&real))
+        } else if real.starts_with(site.store.root()) {
+            Some(refuse("is inside the store").help("a recipe reaches the store only through the space variables"))
+        } else if is_worktree {
+            let problem = Diagnostic::new(Code::NotARepository, span, format!("{} is not in a git repository", real.display()));
+            lookup.repository.flatten().is_none().then(|| problem.help("`git init` makes one, and a `copy` needs none"))
+        } else if site.store.root().starts_with(&real) {
+            Some(refuse("holds the store, with every other box's work").help("use a folder further down"))
+        } else if self.found.file.layer != Layer::Project && plain.is_some_and(|plain| plain.starts_with(site.top) && plain != real) {
+            // In a project's own file, the trust step shows where the link leads.
+            Some(refuse("is reached through a symlink in the project, which a box may have made").help("write the real path"))
+        } else {
+            None
+        };
+        self.diagnostics.extend(problem);
+        Some(Location::Host(real))
+    }
+
+    fn expand(&mut self, source: &Source) -> Option<PathBuf> {
+        let template = &source.origin.value;
+        let value = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
+        let before = self.diagnostics.len();
+        for variable in template.variables().filter(|variable| value(&variable.value).is_none()) {
+            let message = format!("`${}` is not set on this host", variable.value);
+            self.diagnostics.push(Diagnostic::new(Code::UnsetVariable, &variable.span, message));
+        }
+        let path = template.expand(|variable| value(&variable.value).unwrap_or_else(OsString::new));
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            _ if self.diagnostics.len() > before => None,
+            (Ok(rest), Some(home)) => Some(home.join(rest)),
+            (Ok(_), None) => self.report(Diagnostic::new(Code::UnsetVariable, &source.origin.span, "`~` needs HOME to be set")),
+            (Err(_), _) => Some(path),
+        }
+    }
+
+    /// A mount needs something to land on, and that cannot be made where the box may only read.
+    fn check_mount_points(&mut self) {
+        let placed = |(source, location): &(&Source, Location)| Some((source.path.as_ref()?.value.as_written(), source.read_only, location.clone()));
+        let mounts: HashMap<_, _> = self.sources.iter().filter_map(placed).map(|(at, ro, location)| (at, (ro, location))).collect();
+        for path in self.sources.iter().filter_map(|(source, _)| source.path.as_ref()) {
+            let at = path.value.as_written();
+            let Some((outer, (read_only, location))) = at.ancestors().skip(1).find_map(|above| mounts.get_key_value(above)) else { continue };
+            let inner = at.strip_prefix(outer).unwrap_or(&at);
+            let why = match location {
+                Location::Host(host) if host.is_file() => "a file",
+                Location::Host(host) if *read_only && !host.join(inner).exists() => "read-only and has nothing there",
+                Location::Space(Owner::Node, _) if *read_only => "read-only and starts empty",
+                _ => continue,
+            };
+            let message = format!("no mount point can be made at {}: {} is {why}", at.display(), outer.display());
+            self.diagnostics.push(Diagnostic::new(Code::MountPoint, &path.span, message).help("make it on the host, or use another path"));
+        }
+    }
+}
+
+impl Site<'_> {
+    fn look_up(&self, path: &Path, with_repository: bool) -> Lookup {
+        let mut seen = self.seen.borrow_mut();
+        let lookup = seen.entry(path.into()).or_insert_with(|| {
+            let real = files::resolve(path).map_err(|error| format!("{error:#}"));
+            Lookup { exists: real.as_ref().is_ok_and(|real| real.exists()), real, repository: None }
+        });
+        if let Ok(real) = &lookup.real
+            && with_repository
+            && !real.starts_with(self.store.root())
+        {
+            lookup.repository.get_or_insert_with(|| (self.repository_of)(real));
+        }
+        lookup.clone()
+    }
+
+    /// Whether `path` is in the same repository as the current folder.
+    pub fn is_this_repository(&self, path: &Path) -> bool {
+        self.look_up(path, true).repository == self.look_up(self.top, true).repository
+    }
+
+    fn check_image(&self, Spanned { value: Image::Named(name), span }: &Spanned<Image>) -> Option<Diagnostic> {
+        if name == "shell" || self.store.image(name).join("rootfs").is_dir() {
+            return None;
+        }
+        let problem = Diagnostic::new(Code::UnknownImage, span, format!("there is no image `{name}`"));
+        let problem = problem.help(format!("stage one at {}/rootfs, or use `shell`", self.store.image(name).display()));
+        Some(if crate::text::closest(name, ["shell"]).is_some() { problem.fix(span, "shell") } else { problem })
+    }
+}

@@ -1,0 +1,131 @@
+//! What a project's file asks of the host, and what the user has approved.
+//!
+//! Approval is by recipe: one that may read a key and has no network must not lend that to another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Egress, Layer, Location, Resolved, Site, SourceKind, Spanned};
+use crate::store::{Lock, NodeId, Store, erase, files};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "grant", rename_all = "snake_case")]
+pub enum Grant {
+    Origin { kind: String, path: PathBuf, ro: bool },
+    Variable { name: String },
+    PassEnv { name: String },
+    Egress { to: String },
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Origin { kind, path, ro } => {
+                let access = if *ro || kind == "copy" { "read" } else { "read and write" };
+                write!(f, "{access} {} ({kind})", path.display())
+            }
+            Self::Variable { name } => write!(f, "use ${name} in an origin"),
+            Self::PassEnv { name } => write!(f, "pass ${name} into the box"),
+            Self::Egress { to } => write!(f, "widen its egress to {to}"),
+        }
+    }
+}
+
+/// One project's approvals.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Trust {
+    format: u32,
+    /// By file, then by recipe.
+    grants: BTreeMap<PathBuf, BTreeMap<String, BTreeSet<Grant>>>,
+    /// By recipe: what it had when it last booted or was approved.
+    egress: BTreeMap<String, Egress>,
+}
+
+impl Trust {
+    pub fn load(store: &Store, project: &NodeId) -> Result<Self> {
+        Ok(files::read_json(&record(store, project))?.unwrap_or_default())
+    }
+
+    pub fn update(store: &Store, project: &NodeId, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let _lock = Lock::wait(&store.folder("trust")?.join("lock"))?;
+        let mut trust = Self::load(store, project)?;
+        change(&mut trust);
+        files::write_json(&record(store, project), &Self { format: 1, ..trust })
+    }
+
+    pub fn revoke(store: &Store, project: &NodeId) -> Result<()> {
+        match Self::load(store, project) {
+            // The egress of earlier boots is a limit, not an approval.
+            Ok(_) => Self::update(store, project, |trust| trust.grants.clear()),
+            Err(_) => erase(&record(store, project)),
+        }
+    }
+
+    /// All that the recipe asks, approved or not.
+    pub fn asked(&self, resolved: &Resolved<'_>, site: &Site<'_>) -> Vec<Spanned<Grant>> {
+        let (recipe, mut asked) = (resolved.found.recipe, Vec::<Spanned<Grant>>::new());
+        if resolved.found.file.layer != Layer::Project {
+            return asked;
+        }
+        let mut ask = |value, span: &super::Span| asked.push(Spanned { value, span: span.clone() });
+        for (source, location) in &resolved.sources {
+            for variable in source.origin.value.variables() {
+                ask(Grant::Variable { name: variable.value.clone() }, &variable.span);
+            }
+            match (location, &source.kind.value) {
+                (Location::Space(..), _) => {}
+                (Location::Host(path), SourceKind::Worktree(_)) if site.is_this_repository(path) => {}
+                (Location::Host(path), kind) => {
+                    ask(Grant::Origin { kind: kind.name().into(), path: path.clone(), ro: source.read_only }, &source.origin.span);
+                }
+            }
+        }
+        for name in &recipe.pass_env {
+            ask(Grant::PassEnv { name: name.value.clone() }, &name.span);
+        }
+        let replaced = resolved.found.replaces.map(|(replaced, _)| &replaced.egress.value);
+        if self.widens(resolved) || replaced.is_some_and(|replaced| recipe.egress.value.is_wider_than(replaced)) {
+            ask(Grant::Egress { to: recipe.egress.value.to_string() }, &recipe.egress.span);
+        }
+        asked
+    }
+
+    /// What the recipe asks that is not yet approved.
+    pub fn pending(&self, resolved: &Resolved<'_>, site: &Site<'_>) -> Vec<Spanned<Grant>> {
+        let by_recipe = self.grants.get(&resolved.found.file.path);
+        let approved = by_recipe.and_then(|by_recipe| by_recipe.get(&resolved.found.recipe.name.value));
+        let has = |grant: &Grant| approved.is_some_and(|approved| approved.contains(grant));
+        let mut asked = self.asked(resolved, site);
+        asked.retain(|Spanned { value: grant, .. }| match grant {
+            Grant::Egress { .. } => !has(grant) || self.widens(resolved),
+            Grant::Origin { kind, path, .. } => !has(grant) && !has(&Grant::Origin { kind: kind.clone(), path: path.clone(), ro: false }),
+            _ => !has(grant),
+        });
+        asked
+    }
+
+    /// Approves `grants` for the recipe, and makes its egress the one to compare with.
+    pub fn approve(&mut self, resolved: &Resolved<'_>, grants: &[Spanned<Grant>]) {
+        let (file, recipe) = (resolved.found.file, resolved.found.recipe);
+        let approved = self.grants.entry(file.path.clone()).or_default().entry(recipe.name.value.clone()).or_default();
+        approved.extend(grants.iter().map(|grant| grant.value.clone()));
+        self.egress.insert(recipe.name.value.clone(), recipe.egress.value);
+    }
+
+    pub fn forget(&mut self, file: &Path) {
+        self.grants.remove(file);
+    }
+
+    fn widens(&self, resolved: &Resolved<'_>) -> bool {
+        let recipe = resolved.found.recipe;
+        self.egress.get(&recipe.name.value).is_some_and(|last| recipe.egress.value.is_wider_than(last))
+    }
+}
+
+fn record(store: &Store, project: &NodeId) -> PathBuf {
+    store.root().join("trust").join(format!("{project}.json"))
+}
