@@ -11,13 +11,15 @@ use gix::bstr::ByteSlice;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
 use super::refs::{self, Edits};
-use super::{Base, Checkout, Repo, Worktree, git};
+use super::{Base, Checkout, Repo, Worktree};
 use crate::Problem;
 use crate::store::{erase, files};
 
 /// Beside the repository's config, and read by dabs's checkouts alone.
 const PINNED_CONFIG: &str = "dabs.config";
 const INCLUDE: &str = "includeIf.gitdir:./worktrees/*.dabs.path";
+
+const HOOK_FOLDERS: [&str; 2] = [".husky", ".githooks"];
 
 impl Worktree<'_> {
     /// Refuses a branch name that the repository has no room for.
@@ -67,6 +69,9 @@ impl Worktree<'_> {
         checked_out.context("cannot check the worktree out")?;
         seeded?;
         self.seed_index()?;
+        if repo.index_in(&admin)?.entries().iter().any(|entry| entry.mode.is_submodule()) {
+            self.edit_host_index(|_| Ok(()))?;
+        }
         self.mark_synced(start)?;
         self.protect_checkout()
     }
@@ -109,8 +114,16 @@ impl Worktree<'_> {
         let repo = self.repo()?;
         let config = repo.config_snapshot();
         let mut pinned = gix::config::File::default();
-        if let Some(hooks) = config.trusted_path("core.hooksPath")?.filter(|path| path.is_relative()) {
-            pinned.set_raw_value("core.hooksPath", self.record.origin.join(hooks).as_os_str().as_bytes())?;
+        let hooks = match config.trusted_path("core.hooksPath")? {
+            Some(path) => path.is_relative().then(|| self.record.origin.join(path)),
+            // The project's next install is likely to set it.
+            None => HOOK_FOLDERS
+                .iter()
+                .any(|name| self.record.origin.join(name).is_dir())
+                .then(|| self.record.git_dir.join("hooks")),
+        };
+        if let Some(hooks) = hooks {
+            pinned.set_raw_value("core.hooksPath", hooks.as_os_str().as_bytes())?;
         }
         if config
             .string("core.fsmonitor")
@@ -168,10 +181,7 @@ impl Worktree<'_> {
         erase(&self.draft_dir())?;
 
         let (repo, own, branch) = (self.repo()?, self.own_refs()?, self.branch_ref());
-        let mut in_use = false;
-        for git_dir in repo.checkout_git_dirs()? {
-            in_use |= git::current_branch(&git_dir)?.as_ref() == Some(&branch);
-        }
+        let in_use = self.is_branch_elsewhere()?;
         let mut edits = Edits::default();
         if let Some(tip) = repo.tip(&branch)?.filter(|_| own.contains_key(refs::ORIGIN.as_bytes()) && !in_use)
         {

@@ -10,8 +10,9 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use gix::ObjectId;
-use gix::bstr::{BString, ByteSlice};
+use gix::bstr::ByteSlice;
 
+use super::reflog::Reflog;
 use super::refs::{self, Edits, Refs};
 use super::{Repo, Worktree, git};
 use crate::sandbox::Access;
@@ -26,29 +27,37 @@ const UNPACK_LIMIT: u32 = 100;
 #[derive(Default)]
 struct Listing {
     head: Option<ObjectId>,
-    /// Branches and stash entries, by the names that they get in the repository.
+    /// By the names that they get in the repository.
     refs: Refs,
-    /// `HEAD`'s reflog with its messages, newest first.
-    log: Vec<(ObjectId, BString)>,
+    log: Reflog,
 }
 
 impl Worktree<'_> {
-    /// Copies and pins all of the box's commits, and returns its `HEAD`.
-    pub(super) fn import(&self, synced: ObjectId) -> Result<Option<ObjectId>> {
+    /// Copies and pins the box's commits. Returns its `HEAD`, and why other refs were left out.
+    pub(super) fn import(&self, synced: ObjectId) -> Result<(Option<ObjectId>, Result<()>)> {
         let known = self.own_refs()?;
         let have: BTreeSet<_> =
             known.values().copied().chain([synced]).chain(self.repo()?.tip(&self.record.base)?).collect();
-        // One broken commit that the box has since dropped must not hold back all that follows.
-        let listing = self.fetch(&have, "reflog").or_else(|_| self.fetch(&have, ""))?;
+        // One broken commit, dropped since or on a side branch, must not hold back all the others.
+        let (listing, rest) = match self.fetch(&have, "all").or_else(|_| self.fetch(&have, "refs")) {
+            Ok(listing) => (listing, Ok(())),
+            Err(error) => (Listing { refs: known.clone(), ..self.fetch(&have, "head")? }, Err(error)),
+        };
         self.pin(&known, &listing)?;
-        Ok(listing.head)
+        Ok((listing.head, rest))
     }
 
-    fn fetch(&self, have: &BTreeSet<ObjectId>, reflog: &str) -> Result<Listing> {
+    fn fetch(&self, have: &BTreeSet<ObjectId>, how_much: &str) -> Result<Listing> {
         let have: String = have.iter().map(|id| format!("^{id}\n")).collect();
         let mut spool = tempfile::tempfile_in(&self.node.dir)?;
         let (stdin, stdout) = (files::in_memory(have.as_bytes())?, spool.try_clone()?.into());
-        self.helper(include_str!("import.sh"), &[reflog], Access::ReadOnly, stdin, stdout)?;
+        self.helper(
+            include_str!("import.sh"),
+            &[how_much, &self.base_in_box()?.to_string()],
+            Access::ReadOnly,
+            stdin,
+            stdout,
+        )?;
 
         spool.rewind()?;
         let mut reader = BufReader::new(&spool);
@@ -65,13 +74,17 @@ impl Worktree<'_> {
     fn pin(&self, known: &Refs, listing: &Listing) -> Result<()> {
         let repo = self.repo()?;
         let mut wanted = listing.refs.clone();
-        wanted.extend(listing.left_behind().map(|id| (format!("{}{id}", refs::DETACHED).into(), id)));
-        let seen = known
-            .values()
-            .chain(wanted.values())
-            .chain(&listing.head)
-            .chain(listing.log.iter().map(|(id, _)| id));
-        let tips = tips(repo, seen.copied().collect(), known.get(refs::ORIGIN.as_bytes()).copied())?;
+        let is_branch = |name: &[u8]| listing.refs.contains_key(&[refs::HEADS.as_bytes(), name].concat()[..]);
+        wanted.extend(
+            listing
+                .log
+                .left_behind(is_branch)
+                .into_iter()
+                .map(|id| (format!("{}{id}", refs::DETACHED).into(), id)),
+        );
+        let seen =
+            known.values().chain(wanted.values()).copied().chain(listing.head).chain(listing.log.commits());
+        let tips = tips(repo, seen.collect(), known.get(refs::ORIGIN.as_bytes()).copied())?;
         let tips: Refs = tips.into_iter().map(|id| (format!("{}{id}", refs::TIPS).into(), id)).collect();
 
         // Tips come first, so nothing is ever unreachable. Deletions come next, to make room for a
@@ -85,7 +98,7 @@ impl Worktree<'_> {
         set(&mut edits, &tips);
         for (name, id) in known {
             let replaceable =
-                [refs::HEADS, refs::STASH, refs::TIPS].iter().any(|kind| name.starts_with_str(kind));
+                ![refs::ORIGIN, refs::DETACHED, refs::HOST].iter().any(|kind| name.starts_with_str(kind));
             if replaceable && !wanted.contains_key(name) && !tips.contains_key(name) {
                 edits.delete(self.own_ref(name), *id);
             }
@@ -129,6 +142,7 @@ impl Listing {
         for line in reader.split(b'\n') {
             let line = line?;
             if line.is_empty() {
+                listing.log.0.reverse();
                 return Ok(listing);
             }
             let mut words = line.splitn_str(3, " ");
@@ -136,30 +150,19 @@ impl Listing {
             let rest = words.next().unwrap_or_default();
             match kind {
                 Some(b"head") => listing.head = Some(id),
-                Some(b"log") => listing.log.push((id, rest.into())),
+                Some(b"log") => listing.log.0.push((id, rest.into())),
                 Some(b"stash") => listing.refs.extend([(format!("{}{id}", refs::STASH).into(), id)]),
-                Some(b"branch") => {
-                    let name = BString::from([refs::HEADS.as_bytes(), rest].concat());
-                    ensure!(
-                        gix::validate::reference::name(name.as_bstr()).is_ok(),
-                        "a branch has a bad name"
-                    );
-                    listing.refs.insert(name, id);
+                Some(b"ref")
+                    if [refs::HEADS, refs::TAGS, refs::WORKTREES]
+                        .iter()
+                        .any(|kind| rest.starts_with_str(kind)) =>
+                {
+                    ensure!(gix::validate::reference::name(rest.as_bstr()).is_ok(), "a ref has a bad name");
+                    listing.refs.insert(rest.into(), id);
                 }
                 _ => bail!("git listed something unexpected"),
             }
         }
         bail!("the box has too many refs")
-    }
-
-    /// The commits that `HEAD` had moved on to while detached, when it was checked out elsewhere.
-    fn left_behind(&self) -> impl Iterator<Item = ObjectId> {
-        let (mut arrived, mut at) = (None, None);
-        self.log.iter().rev().filter_map(move |(id, message)| {
-            let was = at.replace(*id);
-            let from = message.strip_prefix(b"checkout: moving from ")?;
-            let moved_on = arrived.replace(*id) != was;
-            was.filter(|was| moved_on && from.starts_with_str(was.to_string()))
-        })
     }
 }

@@ -1,24 +1,36 @@
 # shellcheck shell=sh
 # Runs in a helper box. Prints what the private git dir's refs point at, an empty line, and a pack.
-# Stdin names commits that the host has, each after a ^. With "$1" empty, the reflog is left out.
+# "$1" says how much: all, refs (no reflog) or head. "$2" is the base's commit.
+# Stdin names commits that the host has, each after a ^.
 set -eu
 
-branches=$(git for-each-ref --format='%(if)%(symref)%(then)%(else)branch %(objectname) %(refname:strip=2)%(end)' refs/heads)
+reflog() {
+    git log --walk-reflogs --max-count=5000 --no-show-signature --format="$1" "$2" --
+}
+
 listing=$(
     if head=$(git rev-parse --quiet --verify HEAD); then
         echo "head $head"
-        [ -z "$1" ] || git log --walk-reflogs --max-count=5000 --no-show-signature --format='log %H %gs' HEAD --
+        [ "$1" != all ] || reflog 'log %H %gs' HEAD
     fi
-    if git rev-parse --quiet --verify refs/stash >/dev/null; then
-        echo "stash $(git rev-parse refs/stash)"
-        git log --walk-reflogs --no-show-signature --format='stash %H' refs/stash --
+    [ "$1" != head ] || exit 0
+    if stash=$(git rev-parse --quiet --verify refs/stash); then
+        echo "stash $stash"
+        reflog 'stash %H' refs/stash
     fi
-    printf '%s\n' "$branches" | sed '/^$/d'
+    git for-each-ref refs/heads \
+        --format='%(if)%(symref)%(then)%(else)ref %(objectname) %(refname:strip=1)%(end)'
+    git for-each-ref refs/tags --no-merged="$2" \
+        --format='ref %(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname:strip=1)'
+    for linked in "$GIT_DIR"/worktrees/*/HEAD; do
+        linked=${linked#"$GIT_DIR"/}
+        [ ! -e "$GIT_DIR/$linked" ] || ! head=$(git rev-parse --quiet --verify "$linked") || echo "ref $head $linked"
+    done
 )
-[ -z "$listing" ] || printf '%s\n' "$listing"
+printf '%s\n' "$listing" | sed '/^$/d'
 echo
 
 # The host checks that the pack is complete, so a failure in this pipe cannot pass unseen.
-{ cat; printf '%s\n' "$listing" | cut -d ' ' -f 2; } |
+{ cat; printf '%s\n' "$listing" | sed '/^$/d' | cut -d ' ' -f 2; } |
     git rev-list --objects --ignore-missing --stdin |
     git pack-objects --quiet --stdout --delta-base-offset

@@ -8,8 +8,10 @@ mod cut;
 mod discover;
 pub mod git;
 mod history;
+mod host_index;
 mod import;
 mod private;
+mod reflog;
 mod refs;
 pub mod scan;
 mod state;
@@ -57,6 +59,16 @@ impl<'a> Worktree<'a> {
     /// The checkout's git dir on the host, with its `HEAD` and index. No box can reach it.
     fn admin_dir(&self) -> PathBuf {
         self.record.git_dir.join("worktrees").join(format!("{}.dabs", self.node.id))
+    }
+
+    /// Whether the checkout is still on its branch on the host, where the user may have switched it.
+    fn is_on_branch(&self) -> Result<bool> {
+        Ok(git::current_branch(&self.admin_dir())? == Some(self.branch_ref()))
+    }
+
+    /// Whether another checkout of the repository's has the branch.
+    fn is_branch_elsewhere(&self) -> Result<bool> {
+        Ok(self.repo()?.checkouts_on(&self.branch_ref())?.iter().any(|git_dir| *git_dir != self.admin_dir()))
     }
 
     fn branch_ref(&self) -> String {

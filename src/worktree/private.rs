@@ -4,7 +4,7 @@
 //! single files from it as untrusted bytes, and leaves the rest to git in a helper box.
 
 use std::fs::{self, File};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use gix::ObjectId;
-use gix::bstr::ByteSlice;
+use gix::bstr::{BString, ByteSlice};
 use rustix::fs::OFlags;
 
 use super::{Base, Repo, Worktree, git};
@@ -151,6 +151,11 @@ impl Worktree<'_> {
         if head.trim() != format!("ref: {}", self.record.base).as_bytes() {
             let extended = self.history().extend(self.repo()?, &[(self.record.base.clone(), tip)]);
             extended.with_context(|| format!("cannot show the box the new {}", self.record.base_name()))?;
+            // A shallow fetch has cut the history off at new places.
+            if let Some(shallow) = files::if_present(File::open(self.record.git_dir.join("shallow")))? {
+                let merge = r#"touch "$GIT_DIR/shallow"; sort -u -o "$GIT_DIR/shallow" "$GIT_DIR/shallow" -"#;
+                self.helper(merge, &[], Access::Writable, shallow, Stdio::null())?;
+            }
             files::write(&self.base_file(), format!("{tip}\n"))?;
         }
         Ok(())
@@ -183,12 +188,40 @@ impl Worktree<'_> {
         Ok(Some(decoded.context("the box's index is damaged")?.0))
     }
 
+    /// Where in the checkout the box has added linked worktrees of its own, each ending in `/`.
+    pub(super) fn worktrees_in_box(&self, checkout: BorrowedFd<'_>) -> Result<Vec<BString>> {
+        let folder = files::open_beneath(
+            files::open_dir(&self.private_dir())?,
+            "worktrees".as_ref(),
+            OFlags::DIRECTORY,
+        );
+        let Some(folder) = files::if_present(folder)? else { return Ok(Vec::new()) };
+        let mut found = Vec::new();
+        for entry in files::entries(&folder)? {
+            let link =
+                files::read_untrusted(&folder, &entry.file_name().to_bytes().to_path()?.join("gitdir"), 4096)
+                    .unwrap_or_default();
+            // It is a path in the box, so only its end is also a path in the checkout.
+            let mut ends = link.find_iter("/").map(|slash| link[slash + 1..].trim_end());
+            let inner = ends.find(|end| {
+                end.to_path().is_ok_and(|end| files::open_beneath(checkout, end, OFlags::PATH).is_ok())
+            });
+            found.extend(
+                inner
+                    .and_then(|end| end.strip_suffix(b".git"))
+                    .filter(|folder| !folder.is_empty())
+                    .map(BString::from),
+            );
+        }
+        Ok(found)
+    }
+
     /// A digest that changes whenever the box's `HEAD`, branches or stash do.
     pub(super) fn fingerprint(&self) -> Result<String> {
         let dir =
             files::open_dir(&self.private_dir()).context("cannot open the worktree's private git dir")?;
         let mut seen = Vec::new();
-        for name in ["HEAD", "refs/heads", "refs/stash", "reftable/tables.list"] {
+        for name in ["HEAD", "refs/heads", "refs/tags", "refs/stash", "worktrees", "reftable/tables.list"] {
             gather(dir.as_fd(), name.as_ref(), &mut seen);
         }
         // These may be long, and git changes them only by appending or by renaming.
@@ -203,7 +236,7 @@ impl Worktree<'_> {
 }
 
 /// Appends the names and contents of the refs at or under `path`. Its length bounds the depth.
-fn gather(dir: std::os::fd::BorrowedFd<'_>, path: &Path, seen: &mut Vec<u8>) {
+fn gather(dir: BorrowedFd<'_>, path: &Path, seen: &mut Vec<u8>) {
     if let Ok(bytes) = files::read_untrusted(dir, path, 4096) {
         seen.extend([path.as_os_str().as_bytes(), &bytes].join(&0));
     } else if let Ok(folder) = files::open_beneath(dir, path, OFlags::DIRECTORY)

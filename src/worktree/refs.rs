@@ -3,7 +3,8 @@
 //! | name | what it points at |
 //! |---|---|
 //! | `origin` | the commit that was cut from; it also proves that dabs made the branch |
-//! | `heads/<name>` | each of the box's branches |
+//! | `heads/<name>`, `tags/<name>` | each of the box's branches, and the tags that it made |
+//! | `worktrees/<name>/HEAD` | each linked worktree that it added |
 //! | `stash/<commit>` | each of its stash entries |
 //! | `detached/<commit>` | commits that it left behind on a detached `HEAD` |
 //! | `host/<commit>` | commits from the host that lost a race with the box's |
@@ -19,10 +20,15 @@ use super::{Repo, Worktree};
 
 pub const ORIGIN: &str = "origin";
 pub const HEADS: &str = "heads/";
+pub const TAGS: &str = "tags/";
+pub const WORKTREES: &str = "worktrees/";
 pub const STASH: &str = "stash/";
 pub const DETACHED: &str = "detached/";
 pub const HOST: &str = "host/";
 pub const TIPS: &str = "tips/";
+
+/// The kinds that are lines of work, which the base should come to have.
+pub const LINES: [&str; 5] = [HEADS, TAGS, WORKTREES, DETACHED, HOST];
 
 /// By their names under the worktree's prefix.
 pub type Refs = BTreeMap<BString, ObjectId>;

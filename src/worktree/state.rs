@@ -12,6 +12,7 @@ use gix::ObjectId;
 use gix::bstr::ByteSlice;
 use serde::Serialize;
 
+use super::reflog::Reflog;
 use super::scan::Scan;
 use super::{Worktree, git, refs};
 use crate::store::files;
@@ -63,15 +64,17 @@ impl Worktree<'_> {
     fn weigh_commits(&self, work: &mut Work) -> Result<()> {
         let (repo, own) = (self.repo()?, self.own_refs()?);
         work.stashes = own.keys().filter(|name| name.starts_with_str(refs::STASH)).count();
-        let lines = [refs::HEADS, refs::DETACHED, refs::HOST];
         let side = own
             .iter()
-            .filter(|(name, _)| lines.iter().any(|kind| name.starts_with_str(kind)))
+            .filter(|(name, _)| refs::LINES.iter().any(|kind| name.starts_with_str(kind)))
             .map(|(_, id)| *id);
         let tips: Vec<_> = side
             .chain(repo.tip(&self.branch_ref())?)
             .chain(self.last_synced()?)
             .chain(self.head()?)
+            .chain(Reflog::on_host(&self.admin_dir())?.left_behind(|name| {
+                repo.try_find_reference(name.as_bstr()).is_ok_and(|found| found.is_some())
+            }))
             .collect();
         for commit in repo.rev_walk(tips).with_hidden(repo.tip(&self.record.base)?).all()? {
             work.commits.insert(commit?.id);
@@ -95,10 +98,14 @@ impl Worktree<'_> {
         let checkout = self.checkout().open().context("cannot open the checkout")?;
         let (index, in_box) = (repo.index_in(&self.admin_dir())?, self.private_index()?);
         work.files = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
+        work.files.nested.extend(self.worktrees_in_box(checkout.as_fd())?);
+        work.files.nested.sort();
+        work.files.nested.dedup();
         let mount_points = self.store.mount_points(&self.node.project)?;
         work.files.untracked.retain(|path| {
             let path = Path::new(OsStr::from_bytes(path));
-            !mount_points.contains(&self.checkout().path().join(path)) || files::read_untrusted(&checkout, path, 0).is_err()
+            !mount_points.contains(&self.checkout().path().join(path))
+                || files::read_untrusted(&checkout, path, 0).is_err()
         });
         let committed = repo.tree_of(self.head()?.context("the checkout's branch is gone")?)?;
         work.staged = !repo.index_holds(&index, committed)?

@@ -1,11 +1,10 @@
 //! Keeping the branch on the host and the box's `HEAD` at one commit.
 
-use std::fs::File;
 use std::io::Seek;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gix::ObjectId;
 use serde::{Deserialize, Serialize};
 
@@ -33,26 +32,36 @@ impl Worktree<'_> {
             files::read_json(&self.sync_record())?.context("the worktree's node has lost a file")?;
         let (synced, fingerprint) = (git::parse_id(&last.commit)?, self.fingerprint()?);
         let on_host = || git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref());
-        if fingerprint == last.fingerprint && on_host()?.is_none_or(|host| host == synced) {
+        // Unless the branch is checked out here, a commit on it has not changed the box's files.
+        let moved_on_host = |host: ObjectId| anyhow::Ok(host != synced && self.is_on_branch()?);
+        if fingerprint == last.fingerprint && !on_host()?.map_or(Ok(false), moved_on_host)? {
             return Ok(());
         }
 
-        let in_box = self.import(synced).context("cannot bring the box's commits home")?;
+        let failure = "cannot bring the box's commits home";
+        let (in_box, rest) = self.import(synced).context(failure)?;
+        let repo = self.repo()?;
+        // The host is ahead if the box stood still, or if a sync that died had got as far as the box.
+        let follows = |in_box, host| {
+            anyhow::Ok(
+                in_box == synced || repo.is_ancestor(synced, in_box)? && repo.is_ancestor(in_box, host)?,
+            )
+        };
         let commit = match (in_box, on_host()?) {
             (Some(in_box), host) if host == Some(in_box) => in_box,
+            (Some(in_box), Some(host)) if moved_on_host(host)? && follows(in_box, host)? => {
+                self.move_box(in_box, host).context("cannot give the box the host's commits")?;
+                host
+            }
             (Some(in_box), host) if in_box != synced => {
                 self.move_host(synced, host, in_box)
                     .with_context(|| format!("cannot move {}", self.record.branch))?;
                 in_box
             }
-            (Some(_), Some(host)) => {
-                self.move_box(synced, host).context("cannot give the box the host's commits")?;
-                host
-            }
-            // The box is on a branch with no commits yet, or the host's branch is gone.
             _ => synced,
         };
-        self.save_synced(commit, fingerprint)
+        self.save_synced(commit, if rest.is_ok() { fingerprint } else { String::new() })?;
+        rest.context(failure)
     }
 
     pub(super) fn mark_synced(&self, commit: ObjectId) -> Result<()> {
@@ -85,24 +94,12 @@ impl Worktree<'_> {
             edits.set(self.own_ref(format!("{}{host}", refs::HOST)), host);
             edits.end_step();
         }
-        if git::current_branch(&self.admin_dir())? == Some(self.branch_ref()) {
+        ensure!(!self.is_branch_elsewhere()?, "it is checked out in another worktree");
+        if self.is_on_branch()? {
             self.move_host_index(from.unwrap_or(synced), to)?;
         }
         edits.swap(self.branch_ref(), from, to);
         edits.apply(repo, "commit from the box")
-    }
-
-    /// The files are already there, and git is kept from looking at them.
-    fn move_host_index(&self, from: ObjectId, to: ObjectId) -> Result<()> {
-        let (repo, admin, nothing) = (self.repo()?, self.admin_dir(), self.node.dir.join("empty"));
-        files::make_dirs(&nothing)?;
-        let written = admin.join("index").metadata()?.modified()?;
-        let read_tree = || repo.git_in(&admin, &nothing, ["read-tree", "-m", "-i"]);
-        // The two-tree form keeps what the user has staged, and fails if that is in the way.
-        let carried = read_tree().arg(from.to_string()).arg(to.to_string()).run();
-        carried.or_else(|_| read_tree().arg(to.to_string()).run())?;
-        // Git trusts an entry that is older than the index, and it has checked none of them.
-        Ok(File::open(admin.join("index"))?.set_modified(written)?)
     }
 
     fn move_box(&self, from: ObjectId, to: ObjectId) -> Result<()> {

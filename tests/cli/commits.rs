@@ -144,3 +144,50 @@ fn up_says_when_edits_stay_behind() {
     assert_eq!(outcome.stdout, "one\na");
     assert_has(&outcome.stderr, &["your uncommitted edits stay behind (2 files)"]);
 }
+
+#[test]
+fn a_branch_that_the_user_has_checked_out_elsewhere_is_left_alone() {
+    let w = World::new();
+    w.boot("w");
+    w.ok(r#"git -C "$(git dabs cd w)" switch -q --detach; git switch -q dabs/w; commit a mine"#);
+    assert_eq!(w.exec("w", "git status --short; git log --format=%s"), "a");
+    assert_has(
+        &w.exits(0, "git dabs exec w 'git commit -q --allow-empty -m b'").stderr,
+        &["checked out in another"],
+    );
+    assert_eq!(w.ok("git status --short; cat a"), "mine");
+}
+
+#[test]
+fn what_the_user_staged_survives_a_commit_in_the_box() {
+    let w = World::new();
+    w.boot("w");
+    w.ok(r#"cd "$(git dabs cd w)"; echo staged >a; git add a"#);
+    w.exec("w", "commit a boxed");
+    assert_eq!(w.ok("git log --glob=refs/dabs -S staged --format=%s"), "Staged on the host");
+}
+
+#[test]
+fn a_sync_that_died_before_its_record_does_not_rewind_the_host() {
+    let w = World::new();
+    w.ok(r#"git dabs up wt --name w; cd "$(git dabs cd w)"; cp ../../sync.json ~
+            inside w 'commit b'; cp ~/sync.json ../..; commit h"#);
+    assert_eq!(w.ok("inside w 'git log --format=%s'; git log -1 --format=%s dabs/w"), "h\nb\na\nh");
+}
+
+#[test]
+fn a_side_branch_that_cannot_come_home_holds_back_no_other() {
+    let w = World::new();
+    w.boot("w");
+    w.exec("w", "git init -q /tmp/r; cd /tmp/r; for n in 1 2; do git -c user.name=n -c user.email=n@n commit -q --allow-empty -m $n; done
+                 cd /work; git fetch -q --depth 1 file:///tmp/r HEAD:theirs; commit b");
+    assert_eq!(w.ok("git log -1 --format=%s dabs/w; state w"), "b\nunreadable");
+}
+
+#[test]
+fn a_shallow_base_can_move() {
+    let w = World::new();
+    w.ok("git clone -q --depth 1 file://$PWD ../r; commit b; commit c; cd ../r
+          git dabs up --no-command --base origin/main --name w; git fetch -q --depth 1");
+    assert_eq!(w.exec("w", "git log --format=%s origin/main"), "c");
+}

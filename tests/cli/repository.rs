@@ -96,3 +96,29 @@ fn inherited_git_variables_point_dabs_nowhere() {
             cmp .git/index ../index"#);
     assert_eq!(w.ok("git log -1 --format=%s dabs/w; git -C ../decoy for-each-ref"), "b");
 }
+
+#[test]
+fn the_users_own_git_status_stays_out_of_a_boxs_gitlink() {
+    let w = World::new();
+    w.ok("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),old; git commit -qm old
+          git dabs up --no-command --name w -e ROOT");
+    let nest = |folder: &str| {
+        format!(
+            "git init -q {folder}; git -C {folder} -c user.name=n -c user.email=n@n commit -q --allow-empty -m n
+             git add {folder} 2>/dev/null; git -C {folder} config core.fsmonitor \"touch $ROOT/ran\""
+        )
+    };
+    let look = r#"cd "$(git dabs cd w)"; git status; git diff; test ! -e "$ROOT/ran""#;
+    w.exec("w", &nest("old"));
+    w.ok(look);
+    w.exec("w", &format!("{}; git commit -qm new", nest("new")));
+    w.ok(look);
+}
+
+#[test]
+fn hooks_that_a_project_installs_later_do_not_come_from_the_box() {
+    let w = World::new();
+    w.ok("commit .husky/pre-commit; git dabs up wt --name w; git config core.hooksPath .husky");
+    let hooks = w.ok(r#"git -C "$(git dabs cd w)" rev-parse --git-path hooks"#);
+    assert_eq!(hooks, w.repo.join(".git/hooks").display().to_string());
+}

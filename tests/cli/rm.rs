@@ -32,12 +32,19 @@ fn work_of_any_kind_needs_force() {
         "echo '*' >>/run/dabs/git/info/exclude; touch new",
         "git switch -qc side; commit b; git switch -q -",
         "git switch -q --detach; commit b; git switch -q -",
+        "commit b; git tag -am keep attempt; git reset -q --hard main",
+        "git switch -q --detach; commit b; git rebase -q main dabs/w",
+        "git worktree add -q --detach /tmp/x main; cd /tmp/x; git log main; commit b",
+        "mkdir hidden; echo '*' >hidden/.gitignore; git worktree add -q hidden/x; touch hidden/x/new",
         "cp -p a /tmp/a; echo two >a; touch -r /tmp/a a",
     ] {
         let w = World::new();
         w.boot("w");
         w.exec("w", work);
-        assert_has(&w.refused("git dabs rm w -y"), &["nothing was removed", "--force"]);
+        assert_has(
+            &w.refused(&format!("git dabs rm w -y # after {work}")),
+            &["nothing was removed", "--force"],
+        );
         w.exec("w", "true");
         w.ok("git dabs rm w -y --force");
         assert_eq!(w.ok("git branch --list 'dabs/*'; git worktree list | wc -l"), "1", "{work}");
@@ -118,4 +125,11 @@ fn removing_a_project_leaves_its_folder() {
     w.ok("git dabs rm $(git dabs ls --json | jq -r '.[0].id') -y");
     w.assert_nothing_left();
     assert_eq!(w.ok("git status --short; cat a; ls ~/.dabs/history"), "one");
+}
+
+#[test]
+fn a_commit_left_behind_on_the_host_is_guarded() {
+    let w = World::new();
+    w.ok(r#"git dabs up wt --name w; cd "$(git dabs cd w)"; git switch -q --detach; commit b; git switch -q -"#);
+    assert_has(&w.refused("git dabs rm w -y"), &["1 commit"]);
 }

@@ -151,11 +151,35 @@ impl Repo {
         Ok(rules)
     }
 
-    /// The git dirs of all of the repository's checkouts.
-    pub fn checkout_git_dirs(&self) -> Result<Vec<PathBuf>> {
+    /// The git dirs of the checkouts that are on the branch with this full name.
+    pub fn checkouts_on(&self, branch: &str) -> Result<Vec<PathBuf>> {
         let linked = self.common_dir().join("worktrees");
         let main = (!self.is_bare()).then(|| self.common_dir().to_owned());
-        Ok(main.into_iter().chain(files::names_in(&linked)?.iter().map(|name| linked.join(name))).collect())
+        let mut found = Vec::new();
+        for git_dir in main.into_iter().chain(files::names_in(&linked)?.iter().map(|name| linked.join(name)))
+        {
+            found.extend((current_branch(&git_dir)?.as_deref() == Some(branch)).then_some(git_dir));
+        }
+        Ok(found)
+    }
+
+    /// A commit of dabs's own, which only keeps things reachable and never lands on a branch.
+    pub fn scratch_commit(&self, tree: ObjectId, parents: &[ObjectId], message: &str) -> Result<ObjectId> {
+        let dabs = gix::actor::Signature {
+            name: "dabs".into(),
+            email: "dabs@localhost".into(),
+            time: gix::date::Time::now_utc(),
+        };
+        let commit = gix::objs::Commit {
+            tree,
+            parents: parents.into(),
+            author: dabs.clone(),
+            committer: dabs,
+            encoding: None,
+            message: format!("{message}\n").into(),
+            extra_headers: Vec::new(),
+        };
+        Ok(self.write_object(commit)?.detach())
     }
 }
 

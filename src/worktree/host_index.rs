@@ -1,0 +1,75 @@
+//! The checkout's index on the host, which the user's own git reads.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use gix::ObjectId;
+use gix::index::entry::Flags;
+
+use super::refs::{self, Edits};
+use super::{Worktree, git};
+use crate::store::{erase, files};
+
+impl Worktree<'_> {
+    /// Moves the index between two commits. The files are already there, and git is kept from
+    /// looking at them.
+    pub(super) fn move_host_index(&self, from: ObjectId, to: ObjectId) -> Result<()> {
+        let (repo, admin, nothing) = (self.repo()?, self.admin_dir(), self.node.dir.join("empty"));
+        files::make_dirs(&nothing)?;
+        self.edit_host_index(|draft| {
+            let git = |arguments: &[&str]| {
+                repo.git_in(&admin, &nothing, arguments).env("GIT_INDEX_FILE", draft).run()
+            };
+            let (from, to) = (from.to_string(), to.to_string());
+            // The two-tree form keeps what the user has staged, and fails if that is in the way.
+            if git(&["read-tree", "-m", "-i", &from, &to]).is_err() {
+                let staged = repo.scratch_commit(
+                    git::parse_id(git(&["write-tree"])?)?,
+                    &[git::parse_id(from)?],
+                    "Staged on the host",
+                )?;
+                let mut edits = Edits::default();
+                edits.set(self.own_ref(format!("{}{staged}", refs::TIPS)), staged);
+                edits.apply(repo, "staged on the host")?;
+                git(&["read-tree", "-m", "-i", &to])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Lets `edit` work on a copy of the index, and then puts that in its place.
+    ///
+    /// On the way, each gitlink is marked as not to be looked at. Otherwise the user's `git status`
+    /// would enter the repository that a box has put there, and run what its config names.
+    pub(super) fn edit_host_index(&self, edit: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let (path, folder) = (self.admin_dir().join("index"), self.node.dir.join("draft"));
+        let before = path.metadata()?;
+        erase(&folder)?;
+        files::make_dirs(&folder)?;
+        fs::copy(&path, folder.join("index"))?;
+        edit(&folder.join("index"))?;
+
+        let mut index = self.repo()?.index_in(&folder)?;
+        let mut bytes = fs::read(folder.join("index"))?;
+        if index.entries().iter().any(|entry| entry.mode.is_submodule()) {
+            for entry in index.entries_mut().iter_mut().filter(|entry| entry.mode.is_submodule()) {
+                entry.flags |= Flags::ASSUME_VALID;
+            }
+            bytes.clear();
+            index.write_to(&mut bytes, gix::index::write::Options::default())?;
+        }
+        let patience = gix::lock::acquire::Fail::AfterDurationWithBackoff(Duration::from_secs(2));
+        let mut lock =
+            gix::lock::File::acquire_to_update_resource(&path, patience, None, Default::default())?;
+        ensure!(path.metadata()?.ino() == before.ino(), "another git is changing the checkout's index");
+        lock.write_all(&bytes)?;
+        // Git trusts an entry that is older than the index, and it has checked none of them.
+        lock.with_mut(|file| file.set_modified(before.modified()?))?;
+        lock.commit().map_err(|failed| failed.error)?;
+        erase(&folder)
+    }
+}
