@@ -32,7 +32,8 @@ impl Ground {
     /// `layers`, the lowest first, with the box's writes kept apart.
     pub(super) fn overlay(&self, layers: Vec<PathBuf>) -> Result<Content> {
         // Other file systems cannot take an overlay's writes, which then go to memory.
-        let able = [libc::EXT4_SUPER_MAGIC, libc::XFS_SUPER_MAGIC, libc::BTRFS_SUPER_MAGIC, libc::F2FS_SUPER_MAGIC];
+        let able =
+            [libc::EXT4_SUPER_MAGIC, libc::XFS_SUPER_MAGIC, libc::BTRFS_SUPER_MAGIC, libc::F2FS_SUPER_MAGIC];
         let on_disk = able.contains(&(rustix::fs::statfs(&self.scratch)?.f_type as _));
         let writes = if on_disk { Some([self.new_folder()?, self.new_folder()?]) } else { None };
         Ok(Content::Overlay { layers, writes })

@@ -26,7 +26,11 @@ pub struct Layout {
 
 /// The image `name` from the store. `shell` is built in, unless one of that name is staged.
 pub fn lay_out(store: &Store, name: &str, ground: &Ground) -> Result<Layout> {
-    if name == "shell" && !is_staged(store, name) { shell::lay_out(ground) } else { staged::lay_out(&store.image(name), ground) }
+    if name == "shell" && !is_staged(store, name) {
+        shell::lay_out(ground)
+    } else {
+        staged::lay_out(&store.image(name), ground)
+    }
 }
 
 pub fn is_staged(store: &Store, name: &str) -> bool {

@@ -62,7 +62,8 @@ pub fn lay_out(ground: &Ground) -> Result<Layout> {
     }
     symlink("/proc/self/mounts", root.join("etc/mtab"))?;
     for path in host_etc()? {
-        carry(&path, &root, &mut mounts).with_context(|| format!("cannot give the box {}", path.display()))?;
+        carry(&path, &root, &mut mounts)
+            .with_context(|| format!("cannot give the box {}", path.display()))?;
     }
     Ok(Layout { mounts, env: [("PATH".to_owned(), PATH.into())].into(), is_foreign: false })
 }

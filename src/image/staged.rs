@@ -21,7 +21,8 @@ pub fn lay_out(image: &Path, ground: &Ground) -> Result<Layout> {
     let settings: Settings = files::read_json(&image.join("image.json"))?.unwrap_or_default();
     let mut env = BTreeMap::from([("PATH".to_owned(), PATH.into())]);
     for setting in &settings.env {
-        let (key, value) = setting.split_once('=').with_context(|| format!("the image's `{setting}` is not KEY=VALUE"))?;
+        let (key, value) =
+            setting.split_once('=').with_context(|| format!("the image's `{setting}` is not KEY=VALUE"))?;
         env.insert(key.into(), value.into());
     }
 

@@ -29,7 +29,8 @@ pub fn keep() -> Result<()> {
     let worktree = || Worktree::of(&store, parent.as_ref()?);
 
     // The next command to sync meets the same failure and reports it. Here it only slows the pace.
-    let watched = keeper.watch(&Instance::of(&node), || worktree().is_none_or(|worktree| boxes::refresh(&worktree).is_ok()));
+    let watched = keeper
+        .watch(&Instance::of(&node), || worktree().is_none_or(|worktree| boxes::refresh(&worktree).is_ok()));
     let synced = worktree().map_or(Ok(()), |worktree| worktree.sync());
     boxes::retire(&store, &node).and(watched).and(synced)
 }

@@ -26,9 +26,14 @@ pub(super) fn note(store: &Store, node: &Node, plan: &mut Plan, place: Option<&N
         store.set_mount_points(&node.project, &all)?;
     }
 
-    let Some(checkout) = place.filter(|node| node.as_worktree().is_some()).map(Node::path) else { return Ok(()) };
+    let Some(checkout) = place.filter(|node| node.as_worktree().is_some()).map(Node::path) else {
+        return Ok(());
+    };
     let inside = points.iter().filter_map(|point| point.strip_prefix(&checkout).ok());
-    let rules: Vec<_> = inside.filter(|path| path.file_name().is_some_and(|name| name != ".git")).flat_map(ignore_rule).collect();
+    let rules: Vec<_> = inside
+        .filter(|path| path.file_name().is_some_and(|name| name != ".git"))
+        .flat_map(ignore_rule)
+        .collect();
     if !rules.is_empty() {
         let file = Instance::of(node).scratch().join("exclude");
         files::write(&file, rules)?;
@@ -38,7 +43,11 @@ pub(super) fn note(store: &Store, node: &Node, plan: &mut Plan, place: Option<&N
 }
 
 fn ignore_rule(path: &Path) -> Vec<u8> {
-    let escaped = path.as_os_str().as_bytes().iter().flat_map(|byte| br"\*?[ ".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
+    let escaped = path
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .flat_map(|byte| br"\*?[ ".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
     [b'/'].into_iter().chain(escaped).chain([b'\n']).collect()
 }
 
@@ -46,7 +55,9 @@ fn ignore_rule(path: &Path) -> Vec<u8> {
 /// Call it with the project locked.
 pub(super) fn sweep(store: &Store, project: &NodeId) -> Result<()> {
     let points = store.mount_points(project)?;
-    let may_use = |node: &Node| node.project == *project && (Instance::of(node).is_live() || store.is_pending(&node.id));
+    let may_use = |node: &Node| {
+        node.project == *project && (Instance::of(node).is_live() || store.is_pending(&node.id))
+    };
     if points.is_empty() || store.all_nodes()?.iter().any(may_use) {
         return Ok(());
     }
@@ -54,7 +65,8 @@ pub(super) fn sweep(store: &Store, project: &NodeId) -> Result<()> {
         let Ok(folder) = Origin::real(folder).open() else { continue };
         let is_empty = files::read_untrusted(&folder, name.as_ref(), 0).is_ok();
         // One that cannot go has been put to use.
-        let _ = rustix::fs::unlinkat(&folder, name, if is_empty { AtFlags::empty() } else { AtFlags::REMOVEDIR });
+        let _ =
+            rustix::fs::unlinkat(&folder, name, if is_empty { AtFlags::empty() } else { AtFlags::REMOVEDIR });
     }
     store.set_mount_points(project, &Default::default())
 }

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 
 use super::Context;
 use crate::recipe::trust::{Grant, Trust};
-use crate::recipe::{Code, Diagnostic, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, Spanned};
+use crate::recipe::{
+    Code, Diagnostic, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, Spanned,
+};
 use crate::store::files;
 use crate::worktree::Checkout;
 
@@ -35,7 +37,8 @@ impl Context {
         let path = if path.is_dir() { &path.join(FILE_NAME) } else { path };
         // Its folder is resolved, and not the file: relative paths start beside a link to it.
         let absolute = std::path::absolute(path)?;
-        let path = files::resolve(absolute.parent().unwrap_or(&absolute))?.join(path.file_name().unwrap_or_default());
+        let path = files::resolve(absolute.parent().unwrap_or(&absolute))?
+            .join(path.file_name().unwrap_or_default());
         let layer = self.layer_of(&path);
         Ok((Registry::of_user(&self.store)?.with(File::read(&path, layer)?), layer))
     }
@@ -50,14 +53,22 @@ impl Context {
         }
         // Inside a dabs checkout, the user's own may lack the matching folder.
         let folder = self.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(self.top());
-        Site { store: &self.store, folder, top: self.top(), repository_of: &repository_of, seen: Default::default() }
+        Site {
+            store: &self.store,
+            folder,
+            top: self.top(),
+            repository_of: &repository_of,
+            seen: Default::default(),
+        }
     }
 
     /// All that is wrong with one of the registry's files, on this host.
     pub fn check(&self, registry: &Registry, file: &File) -> Result<Report> {
         let (site, trust) = (self.site(), Trust::load(&self.store, &self.project_id)?);
         let mut found: Vec<_> = file.own_diagnostics().cloned().collect();
-        found.extend(file.default.iter().chain(&file.reconcile.recipe).filter_map(|name| registry.check_name(name)));
+        found.extend(
+            file.default.iter().chain(&file.reconcile.recipe).filter_map(|name| registry.check_name(name)),
+        );
         for resolved in resolve_all(registry, file, &site) {
             found.extend(trust.pending(&resolved, &site).into_iter().map(|grant| {
                 let message = format!("not yet trusted to {}", grant.value);
@@ -88,7 +99,10 @@ impl Context {
             for resolved in resolve_all(registry, file, &site) {
                 let asked = trust.asked(&resolved, &site);
                 trust.approve(&resolved, &asked);
-                approved.push((resolved.found.recipe.name.value.clone(), asked.into_iter().map(|grant| grant.value).collect()));
+                approved.push((
+                    resolved.found.recipe.name.value.clone(),
+                    asked.into_iter().map(|grant| grant.value).collect(),
+                ));
             }
         })?;
         Ok(approved)
@@ -105,7 +119,15 @@ impl<'a> Chosen<'a> {
     }
 }
 
-fn resolve_all<'a>(registry: &'a Registry, file: &File, site: &Site<'_>) -> impl Iterator<Item = Resolved<'a>> {
+fn resolve_all<'a>(
+    registry: &'a Registry,
+    file: &File,
+    site: &Site<'_>,
+) -> impl Iterator<Item = Resolved<'a>> {
     let layer = file.layer;
-    registry.up_to(layer).into_values().filter(move |found| found.file.layer == layer).map(|found| found.resolve(site))
+    registry
+        .up_to(layer)
+        .into_values()
+        .filter(move |found| found.file.layer == layer)
+        .map(|found| found.resolve(site))
 }

@@ -83,7 +83,9 @@ pub enum Code {
 impl Code {
     pub fn severity(self) -> Severity {
         match self {
-            Self::Unsupported | Self::Unused | Self::UnexpandedVariable | Self::CopyInTmp => Severity::Warning,
+            Self::Unsupported | Self::Unused | Self::UnexpandedVariable | Self::CopyInTmp => {
+                Severity::Warning
+            }
             Self::Untrusted => Severity::Hint,
             _ => Severity::Error,
         }
@@ -122,7 +124,9 @@ impl Diagnostic {
         let span = self.span.clone();
         match crate::text::closest(word, choices.clone()) {
             Some(meant) => self.fix(&span, meant),
-            None => self.help(format!("there is {}", choices.into_iter().take(20).collect::<Vec<_>>().join(", "))),
+            None => {
+                self.help(format!("there is {}", choices.into_iter().take(20).collect::<Vec<_>>().join(", ")))
+            }
         }
     }
 }
@@ -158,8 +162,12 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn of(text: &'a str) -> Self {
         let bytes = text.as_bytes();
-        let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
-        Self { text, starts: std::iter::once(0).chain((0..bytes.len()).filter(ends_line).map(|at| at + 1)).collect() }
+        let ends_line =
+            |at: &usize| bytes[*at] == b'\n' || bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
+        Self {
+            text,
+            starts: std::iter::once(0).chain((0..bytes.len()).filter(ends_line).map(|at| at + 1)).collect(),
+        }
     }
 
     /// The line that holds `offset`, counted from 0, and its text before that.
@@ -170,7 +178,8 @@ impl<'a> Lines<'a> {
 
     /// A line without its ending. Past the last line, the end of the text.
     pub fn span(&self, line: usize) -> Span {
-        let [start, end] = [line, line + 1].map(|line| self.starts.get(line).copied().unwrap_or(self.text.len()));
+        let [start, end] =
+            [line, line + 1].map(|line| self.starts.get(line).copied().unwrap_or(self.text.len()));
         start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len()
     }
 }

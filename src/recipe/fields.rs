@@ -32,8 +32,16 @@ const fn field(name: &'static str, shape: Shape, doc: &'static str) -> Field {
 
 pub const FILE: &[Field] = &[
     field("default", Text, "The recipe that `git dabs up` boots when none is named."),
-    field("recipes", Map(&Object(RECIPE)), "Recipes by name. One replaces a bundled or global recipe of its name."),
-    field("reconcile", Object(RECONCILE), "How `git dabs reconcile` lands worktrees. It is read from the base."),
+    field(
+        "recipes",
+        Map(&Object(RECIPE)),
+        "Recipes by name. One replaces a bundled or global recipe of its name.",
+    ),
+    field(
+        "reconcile",
+        Object(RECONCILE),
+        "How `git dabs reconcile` lands worktrees. It is read from the base.",
+    ),
 ];
 
 pub const RECONCILE: &[Field] = &[
@@ -51,7 +59,11 @@ pub const RECIPE: &[Field] = &[
     field("keep", Boolean, "Whether the box stays live after its command ends."),
     field("env", Map(&Text), "Variables for the box. Nothing in a value is expanded."),
     field("pass_env", List(&Text), "Variables whose values are taken from the host at boot, if set."),
-    field("egress", Either(&[Choice(&["open", "none"]), Object(EGRESS)]), "Where the box may connect: `open` unless given."),
+    field(
+        "egress",
+        Either(&[Choice(&["open", "none"]), Object(EGRESS)]),
+        "Where the box may connect: `open` unless given.",
+    ),
     field("ports", List(&Text), "Box ports to reach from the host's loopback: `PORT` or `HOST:BOX`."),
     field("host_ports", List(&Text), "Host loopback ports that the box may reach, at the same numbers."),
     field("sockets", List(&Object(SOCKET)), "Unix sockets of the host's that the box may reach."),
@@ -84,7 +96,11 @@ pub const SOURCE: &[Field] = &[
     field("worktree", Text, "A fresh branch and checkout of this repository, which outlive the box."),
     field("path", Text, "Where it appears in the box. It may name `$NODE_ID`."),
     field("ro", Boolean, "Whether the box may only read it."),
-    field("at", Text, "Where in its own node's spaces a worktree or copy lands: under `$NODE_HELD` unless given."),
+    field(
+        "at",
+        Text,
+        "Where in its own node's spaces a worktree or copy lands: under `$NODE_HELD` unless given.",
+    ),
 ];
 
 /// The JSON Schema of a recipe file.

@@ -99,7 +99,8 @@ impl File {
     /// In the order of the text. Recipes that share an anchor share its mistakes, which show once.
     pub fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Report {
         let mut diagnostics: Vec<_> = diagnostics.into_iter().collect();
-        diagnostics.sort_by(|a, b| (a.span.start, a.code, &a.message).cmp(&(b.span.start, b.code, &b.message)));
+        diagnostics
+            .sort_by(|a, b| (a.span.start, a.code, &a.message).cmp(&(b.span.start, b.code, &b.message)));
         diagnostics.dedup();
         Report { path: self.path.clone(), text: self.text.clone(), diagnostics }
     }
@@ -126,8 +127,9 @@ mod tests {
         - {mkmount: $NODE_VOLUME/é, path: /c, ro: yes}\n      - worktree: .\n        path: \"/w/${NODE_ID}\"\n        at: $NODE_HELD/w\n";
 
     const PIECES: &[&str] = &[
-        "", "\n", "\r", "\t", " ", ": ", "- ", "? ", "[", "]", "{", "}", ",", "'", "\"", "\\", "#", "|", ">", "&a ", "*a", "<<: ",
-        "!", "!!str ", "---\n", "...\n", "%", "$", "${", "..", "~", "é", "😀", "\u{a0}", "\u{85}", "\u{feff}",
+        "", "\n", "\r", "\t", " ", ": ", "- ", "? ", "[", "]", "{", "}", ",", "'", "\"", "\\", "#", "|", ">",
+        "&a ", "*a", "<<: ", "!", "!!str ", "---\n", "...\n", "%", "$", "${", "..", "~", "é", "😀", "\u{a0}",
+        "\u{85}", "\u{feff}",
     ];
 
     proptest! {

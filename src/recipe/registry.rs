@@ -28,7 +28,8 @@ pub struct Found<'a> {
 impl Registry {
     /// The bundled and the global recipes.
     pub fn of_user(store: &Store) -> Result<Self> {
-        let bundled = File::parse(Path::new("bundled recipes"), Layer::Bundled, include_str!("bundled.yaml").into());
+        let bundled =
+            File::parse(Path::new("bundled recipes"), Layer::Bundled, include_str!("bundled.yaml").into());
         let global = find(&Self::global_path(store), Layer::Global)?;
         Ok(Self { files: [bundled].into_iter().chain(global).collect() })
     }
@@ -74,7 +75,8 @@ impl Registry {
         let mut merged: BTreeMap<&str, Found<'_>> = BTreeMap::new();
         for file in self.files.iter().filter(|file| file.layer <= layer) {
             for recipe in &file.recipes {
-                let replaces = merged.get(&*recipe.name.value).map(|earlier| (earlier.recipe, earlier.file.layer));
+                let replaces =
+                    merged.get(&*recipe.name.value).map(|earlier| (earlier.recipe, earlier.file.layer));
                 merged.insert(&recipe.name.value, Found { recipe, file, replaces });
             }
         }
@@ -90,7 +92,10 @@ impl Registry {
         self.check_readable()?;
         let recipes = self.recipes();
         if let Some((file, default)) = self.default().filter(|_| name.is_none()) {
-            return recipes.get(&*default.value).copied().ok_or_else(|| file.report(self.check_name(default)).into());
+            return recipes
+                .get(&*default.value)
+                .copied()
+                .ok_or_else(|| file.report(self.check_name(default)).into());
         }
         let name = name.unwrap_or(fallback);
         recipes.get(name).copied().ok_or_else(|| {
@@ -106,7 +111,8 @@ impl Registry {
     pub fn check_name(&self, name: &Spanned<String>) -> Option<Diagnostic> {
         let names = self.files.iter().flat_map(|file| &file.recipes).map(|recipe| &*recipe.name.value);
         names.clone().all(|known| known != name.value).then(|| {
-            Diagnostic::new(Code::UnknownRecipe, &name.span, format!("there is no recipe `{}`", name.value)).suggest(&name.value, names)
+            Diagnostic::new(Code::UnknownRecipe, &name.span, format!("there is no recipe `{}`", name.value))
+                .suggest(&name.value, names)
         })
     }
 }
@@ -120,7 +126,11 @@ fn find(path: &Path, layer: Layer) -> Result<Option<File>> {
     let misnamed = path.with_extension("yml");
     Ok(misnamed.exists().then(|| {
         let [wrong, right] = [&misnamed, path].map(|path| path.file_name().unwrap_or_default().display());
-        let problem = Diagnostic::new(Code::FileName, &(0..0), format!("this file is named {wrong}, and dabs reads only {right}"));
+        let problem = Diagnostic::new(
+            Code::FileName,
+            &(0..0),
+            format!("this file is named {wrong}, and dabs reads only {right}"),
+        );
         File::refused(&misnamed, layer, String::new(), problem.help("rename it"))
     }))
 }

@@ -50,7 +50,8 @@ impl<'a> Found<'a> {
     pub fn resolve(self, site: &Site<'_>) -> Resolved<'a> {
         let own_folder = self.file.path.parent().filter(|_| self.file.layer == Layer::Project);
         let dot = own_folder.unwrap_or(site.folder).to_owned();
-        let mut resolved = Resolved { found: self, dot, sources: Vec::new(), diagnostics: self.recipe.diagnostics.clone() };
+        let mut resolved =
+            Resolved { found: self, dot, sources: Vec::new(), diagnostics: self.recipe.diagnostics.clone() };
         for source in &self.recipe.sources {
             let location = resolved.locate(source, site);
             resolved.sources.extend(location.map(|location| (source, location)));
@@ -70,14 +71,24 @@ impl Resolved<'_> {
     fn locate(&mut self, source: &Source, site: &Site<'_>) -> Option<Location> {
         let (written, span) = (self.expand(source)?, &source.origin.span);
         let missing = |path: &Path| {
-            let problem = Diagnostic::new(Code::MissingOrigin, span, format!("{} does not exist", path.display()));
-            if source.kind.value == SourceKind::Mount { problem.fix(&source.kind.span, "mkmount") } else { problem }
+            let problem =
+                Diagnostic::new(Code::MissingOrigin, span, format!("{} does not exist", path.display()));
+            if source.kind.value == SourceKind::Mount {
+                problem.fix(&source.kind.span, "mkmount")
+            } else {
+                problem
+            }
         };
         if let Some((owner, space)) = source.space {
             let Some(path) = downward(&written) else {
-                return self.report(Diagnostic::new(Code::EscapesSpace, span, "with its variables, this origin climbs out of its space"));
+                return self.report(Diagnostic::new(
+                    Code::EscapesSpace,
+                    span,
+                    "with its variables, this origin climbs out of its space",
+                ));
             };
-            if owner == Owner::Node && source.kind.value == SourceKind::Mount && !path.as_os_str().is_empty() {
+            if owner == Owner::Node && source.kind.value == SourceKind::Mount && !path.as_os_str().is_empty()
+            {
                 self.diagnostics.push(missing(&path).help("a box's own spaces start empty"));
             }
             return Some(Location::Space(owner, Place { space, path }));
@@ -86,21 +97,40 @@ impl Resolved<'_> {
         let path = self.dot.join(written);
         let is_worktree = matches!(source.kind.value, SourceKind::Worktree(_));
         let lookup = site.look_up(&path, is_worktree);
-        let real = lookup.real.map_or_else(|why| self.report(Diagnostic::new(Code::MissingOrigin, span, why)), Some)?;
-        let refuse = |why: &str| Diagnostic::new(Code::UnsafeOrigin, span, format!("{} {why}", real.display()));
+        let real = lookup
+            .real
+            .map_or_else(|why| self.report(Diagnostic::new(Code::MissingOrigin, span, why)), Some)?;
+        let refuse =
+            |why: &str| Diagnostic::new(Code::UnsafeOrigin, span, format!("{} {why}", real.display()));
         let plain = downward(&path).map(|path| Path::new("/").join(path));
         let problem = if !lookup.exists && source.kind.value != SourceKind::Mkmount {
             Some(missing(&real))
         } else if real.starts_with(site.store.root()) {
-            Some(refuse("is inside the store").help("a recipe reaches the store only through the space variables"))
+            Some(
+                refuse("is inside the store")
+                    .help("a recipe reaches the store only through the space variables"),
+            )
         } else if is_worktree {
-            let problem = Diagnostic::new(Code::NotARepository, span, format!("{} is not in a git repository", real.display()));
-            lookup.repository.flatten().is_none().then(|| problem.help("`git init` makes one, and a `copy` needs none"))
+            let problem = Diagnostic::new(
+                Code::NotARepository,
+                span,
+                format!("{} is not in a git repository", real.display()),
+            );
+            lookup
+                .repository
+                .flatten()
+                .is_none()
+                .then(|| problem.help("`git init` makes one, and a `copy` needs none"))
         } else if site.store.root().starts_with(&real) {
             Some(refuse("holds the store, with every other box's work").help("use a folder further down"))
-        } else if self.found.file.layer != Layer::Project && plain.is_some_and(|plain| plain.starts_with(site.top) && plain != real) {
+        } else if self.found.file.layer != Layer::Project
+            && plain.is_some_and(|plain| plain.starts_with(site.top) && plain != real)
+        {
             // In a project's own file, the trust step shows where the link leads.
-            Some(refuse("is reached through a symlink in the project, which a box may have made").help("write the real path"))
+            Some(
+                refuse("is reached through a symlink in the project, which a box may have made")
+                    .help("write the real path"),
+            )
         } else {
             None
         };
@@ -120,27 +150,44 @@ impl Resolved<'_> {
         match (path.strip_prefix("~"), std::env::home_dir()) {
             _ if self.diagnostics.len() > before => None,
             (Ok(rest), Some(home)) => Some(home.join(rest)),
-            (Ok(_), None) => self.report(Diagnostic::new(Code::UnsetVariable, &source.origin.span, "`~` needs HOME to be set")),
+            (Ok(_), None) => self.report(Diagnostic::new(
+                Code::UnsetVariable,
+                &source.origin.span,
+                "`~` needs HOME to be set",
+            )),
             (Err(_), _) => Some(path),
         }
     }
 
     /// A mount needs something to land on, and that cannot be made where the box may only read.
     fn check_mount_points(&mut self) {
-        let placed = |(source, location): &(&Source, Location)| Some((source.path.as_ref()?.value.as_written(), source.read_only, location.clone()));
-        let mounts: HashMap<_, _> = self.sources.iter().filter_map(placed).map(|(at, ro, location)| (at, (ro, location))).collect();
+        let placed = |(source, location): &(&Source, Location)| {
+            Some((source.path.as_ref()?.value.as_written(), source.read_only, location.clone()))
+        };
+        let mounts: HashMap<_, _> =
+            self.sources.iter().filter_map(placed).map(|(at, ro, location)| (at, (ro, location))).collect();
         for path in self.sources.iter().filter_map(|(source, _)| source.path.as_ref()) {
             let at = path.value.as_written();
-            let Some((outer, (read_only, location))) = at.ancestors().skip(1).find_map(|above| mounts.get_key_value(above)) else { continue };
+            let Some((outer, (read_only, location))) =
+                at.ancestors().skip(1).find_map(|above| mounts.get_key_value(above))
+            else {
+                continue;
+            };
             let inner = at.strip_prefix(outer).unwrap_or(&at);
             let why = match location {
                 Location::Host(host) if host.is_file() => "a file",
-                Location::Host(host) if *read_only && !host.join(inner).exists() => "read-only and has nothing there",
+                Location::Host(host) if *read_only && !host.join(inner).exists() => {
+                    "read-only and has nothing there"
+                }
                 Location::Space(Owner::Node, _) if *read_only => "read-only and starts empty",
                 _ => continue,
             };
-            let message = format!("no mount point can be made at {}: {} is {why}", at.display(), outer.display());
-            self.diagnostics.push(Diagnostic::new(Code::MountPoint, &path.span, message).help("make it on the host, or use another path"));
+            let message =
+                format!("no mount point can be made at {}: {} is {why}", at.display(), outer.display());
+            self.diagnostics.push(
+                Diagnostic::new(Code::MountPoint, &path.span, message)
+                    .help("make it on the host, or use another path"),
+            );
         }
     }
 }
@@ -166,12 +213,20 @@ impl Site<'_> {
         self.look_up(path, true).repository == self.look_up(self.top, true).repository
     }
 
-    fn check_image(&self, Spanned { value: Image::Named(name), span }: &Spanned<Image>) -> Option<Diagnostic> {
+    fn check_image(
+        &self,
+        Spanned { value: Image::Named(name), span }: &Spanned<Image>,
+    ) -> Option<Diagnostic> {
         if name == "shell" || self.store.image(name).join("rootfs").is_dir() {
             return None;
         }
         let problem = Diagnostic::new(Code::UnknownImage, span, format!("there is no image `{name}`"));
-        let problem = problem.help(format!("stage one at {}/rootfs, or use `shell`", self.store.image(name).display()));
-        Some(if crate::text::closest(name, ["shell"]).is_some() { problem.fix(span, "shell") } else { problem })
+        let problem =
+            problem.help(format!("stage one at {}/rootfs, or use `shell`", self.store.image(name).display()));
+        Some(if crate::text::closest(name, ["shell"]).is_some() {
+            problem.fix(span, "shell")
+        } else {
+            problem
+        })
     }
 }

@@ -48,12 +48,17 @@ impl Template {
             template.tail += before;
             let start = text.len() - after.len() - 1;
             let inner = after.strip_prefix('{').unwrap_or(after);
-            let name = &inner[..inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inner.len())];
+            let name =
+                &inner[..inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inner.len())];
             rest = &inner[name.len()..];
             if after.starts_with('{') {
                 rest = rest.strip_prefix('}').filter(|_| !name.is_empty()).ok_or_else(|| {
-                    Diagnostic::new(Code::BadValue, &node.part(&(start..text.len())), "a variable is written `$NAME` or `${NAME}`")
-                        .help("`$$` is a dollar sign")
+                    Diagnostic::new(
+                        Code::BadValue,
+                        &node.part(&(start..text.len())),
+                        "a variable is written `$NAME` or `${NAME}`",
+                    )
+                    .help("`$$` is a dollar sign")
                 })?;
             }
             if name.is_empty() {
@@ -61,7 +66,9 @@ impl Template {
                 rest = rest.strip_prefix('$').unwrap_or(rest);
             } else {
                 let span: Span = node.part(&(start..text.len() - rest.len()));
-                template.parts.push((std::mem::take(&mut template.tail), Variable { value: name.into(), span }));
+                template
+                    .parts
+                    .push((std::mem::take(&mut template.tail), Variable { value: name.into(), span }));
             }
         }
         template.tail += rest;
@@ -93,14 +100,19 @@ impl Template {
 
 impl Variable {
     pub fn space(&self) -> Option<(Owner, Space)> {
-        SPACE_VARIABLES.iter().find(|(name, ..)| *name == self.value).map(|(_, owner, space)| (*owner, *space))
+        SPACE_VARIABLES
+            .iter()
+            .find(|(name, ..)| *name == self.value)
+            .map(|(_, owner, space)| (*owner, *space))
     }
 
     /// If this looks like a slip for one of dabs's own variables, says so.
     pub(super) fn misspelling(&self) -> Option<Diagnostic> {
         let ours = SPACE_VARIABLES.iter().map(|(name, ..)| *name).chain([NODE_ID]);
-        let is_slip = |name: &&str| strsim::osa_distance(name, &self.value.to_ascii_uppercase()) <= name.len() / 5;
-        let meant = crate::text::closest(&self.value, ours).filter(is_slip).filter(|name| *name != self.value)?;
+        let is_slip =
+            |name: &&str| strsim::osa_distance(name, &self.value.to_ascii_uppercase()) <= name.len() / 5;
+        let meant =
+            crate::text::closest(&self.value, ours).filter(is_slip).filter(|name| *name != self.value)?;
         let message = format!("there is no variable `${}`", self.value);
         Some(Diagnostic::new(Code::UnknownVariable, &self.span, message).fix(&self.span, format!("${meant}")))
     }

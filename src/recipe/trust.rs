@@ -80,7 +80,10 @@ impl Trust {
                 (Location::Space(..), _) => {}
                 (Location::Host(path), SourceKind::Worktree(_)) if site.is_this_repository(path) => {}
                 (Location::Host(path), kind) => {
-                    ask(Grant::Origin { kind: kind.name().into(), path: path.clone(), ro: source.read_only }, &source.origin.span);
+                    ask(
+                        Grant::Origin { kind: kind.name().into(), path: path.clone(), ro: source.read_only },
+                        &source.origin.span,
+                    );
                 }
             }
         }
@@ -88,7 +91,9 @@ impl Trust {
             ask(Grant::PassEnv { name: name.value.clone() }, &name.span);
         }
         let replaced = resolved.found.replaces.map(|(replaced, _)| &replaced.egress.value);
-        if self.widens(resolved) || replaced.is_some_and(|replaced| recipe.egress.value.is_wider_than(replaced)) {
+        if self.widens(resolved)
+            || replaced.is_some_and(|replaced| recipe.egress.value.is_wider_than(replaced))
+        {
             ask(Grant::Egress { to: recipe.egress.value.to_string() }, &recipe.egress.span);
         }
         asked
@@ -102,7 +107,9 @@ impl Trust {
         let mut asked = self.asked(resolved, site);
         asked.retain(|Spanned { value: grant, .. }| match grant {
             Grant::Egress { .. } => !has(grant) || self.widens(resolved),
-            Grant::Origin { kind, path, .. } => !has(grant) && !has(&Grant::Origin { kind: kind.clone(), path: path.clone(), ro: false }),
+            Grant::Origin { kind, path, .. } => {
+                !has(grant) && !has(&Grant::Origin { kind: kind.clone(), path: path.clone(), ro: false })
+            }
             _ => !has(grant),
         });
         asked
@@ -111,7 +118,8 @@ impl Trust {
     /// Approves `grants` for the recipe, and makes its egress the one to compare with.
     pub fn approve(&mut self, resolved: &Resolved<'_>, grants: &[Spanned<Grant>]) {
         let (file, recipe) = (resolved.found.file, resolved.found.recipe);
-        let approved = self.grants.entry(file.path.clone()).or_default().entry(recipe.name.value.clone()).or_default();
+        let approved =
+            self.grants.entry(file.path.clone()).or_default().entry(recipe.name.value.clone()).or_default();
         approved.extend(grants.iter().map(|grant| grant.value.clone()));
         self.egress.insert(recipe.name.value.clone(), recipe.egress.value);
     }

@@ -73,7 +73,9 @@ impl Yaml {
             },
             Value::List(items) => items.iter().map(|item| item.to_value()).collect(),
             Value::Map(_) => {
-                let pair = |(key, value): (&Self, &Arc<Self>)| (key.text().unwrap_or_default().into(), value.to_value());
+                let pair = |(key, value): (&Self, &Arc<Self>)| {
+                    (key.text().unwrap_or_default().into(), value.to_value())
+                };
                 serde_yaml::Value::Mapping(self.entries(&mut Vec::new()).into_iter().map(pair).collect())
             }
         }
@@ -87,7 +89,11 @@ impl Yaml {
             match (key.text(), &value.value) {
                 (None, _) => problems.push(Diagnostic::new(Code::WrongType, &key.span, "a key must be text")),
                 (Some(name), _) if !seen.insert(name) => {
-                    problems.push(Diagnostic::new(Code::DuplicateKey, &key.span, format!("`{name}` is given twice")));
+                    problems.push(Diagnostic::new(
+                        Code::DuplicateKey,
+                        &key.span,
+                        format!("`{name}` is given twice"),
+                    ));
                 }
                 (Some("<<"), Value::List(maps)) => merged.extend(maps),
                 (Some("<<"), _) => merged.push(value),
@@ -96,9 +102,17 @@ impl Yaml {
         }
         for map in merged {
             if !matches!(map.value, Value::Map(_)) {
-                problems.push(Diagnostic::new(Code::WrongType, &map.span, "`<<` takes a map, or a list of maps"));
+                problems.push(Diagnostic::new(
+                    Code::WrongType,
+                    &map.span,
+                    "`<<` takes a map, or a list of maps",
+                ));
             }
-            entries.extend(map.entries(problems).into_iter().filter(|(key, _)| key.text().is_some_and(|name| seen.insert(name))));
+            entries.extend(
+                map.entries(problems)
+                    .into_iter()
+                    .filter(|(key, _)| key.text().is_some_and(|name| seen.insert(name))),
+            );
         }
         entries
     }
@@ -123,8 +137,12 @@ impl Document {
                 (event, at) => match builder.node(event, at, 0)?.yaml {
                     empty if empty.is_null() => {}
                     second if builder.document.root.is_some() => {
-                        return Err(Diagnostic::new(Code::Syntax, &second.span, "a second YAML document starts here")
-                            .help("remove the `---` before it"));
+                        return Err(Diagnostic::new(
+                            Code::Syntax,
+                            &second.span,
+                            "a second YAML document starts here",
+                        )
+                        .help("remove the `---` before it"));
                     }
                     root => builder.document.root = Some(root),
                 },
@@ -180,8 +198,12 @@ impl Builder<'_> {
             _ => return Err(Diagnostic::new(Code::Syntax, &(at..at), "a value is missing")),
         };
         if let Some(Tag { suffix, .. }) = tag.filter(|tag| tag.handle == "!") {
-            return Err(Diagnostic::new(Code::Syntax, &yaml.span, format!("the tag `!{suffix}` means nothing here"))
-                .help("quote a value that starts with `!`"));
+            return Err(Diagnostic::new(
+                Code::Syntax,
+                &yaml.span,
+                format!("the tag `!{suffix}` means nothing here"),
+            )
+            .help("quote a value that starts with `!`"));
         }
         self.last_end = yaml.span.end;
         let built = Built { yaml: Arc::new(yaml), nodes: self.nodes - before, height };
@@ -197,7 +219,8 @@ impl Builder<'_> {
         loop {
             let (event, at) = self.next()?;
             if let Event::SequenceEnd | Event::MappingEnd = event {
-                let bracketed = self.text[start..].starts_with(['[', '{']) && self.text[at..].starts_with([']', '}']);
+                let bracketed =
+                    self.text[start..].starts_with(['[', '{']) && self.text[at..].starts_with([']', '}']);
                 let end = if bracketed { at + 1 } else { self.last_end };
                 return Ok((start..end.max(start), items, height));
             }
@@ -211,7 +234,8 @@ impl Builder<'_> {
 
     fn alias(&mut self, anchor: usize, at: usize, depth: usize) -> Result<Built, Diagnostic> {
         let rest = &self.text[at..];
-        let span = at..at + rest.find(|c: char| c.is_whitespace() || ",[]{}".contains(c)).unwrap_or(rest.len());
+        let span =
+            at..at + rest.find(|c: char| c.is_whitespace() || ",[]{}".contains(c)).unwrap_or(rest.len());
         let Some(built) = self.anchors.get(&anchor).cloned() else {
             return Err(Diagnostic::new(Code::Syntax, &span, "this alias is inside what it stands for"));
         };
@@ -226,7 +250,11 @@ impl Builder<'_> {
         if depth > MAX_DEPTH {
             Err(too_deep(at))
         } else if self.nodes > MAX_NODES {
-            Err(Diagnostic::new(Code::Limit, &(at..at), "the file has more than 100,000 nodes, counting aliases in full"))
+            Err(Diagnostic::new(
+                Code::Limit,
+                &(at..at),
+                "the file has more than 100,000 nodes, counting aliases in full",
+            ))
         } else {
             Ok(())
         }
@@ -247,7 +275,8 @@ impl Builder<'_> {
         };
         // A missing value is marked at whatever follows, which may be lines away.
         let span = if length == 0 { self.last_end..self.last_end } else { at..at + length };
-        let verbatim = rest.get(quote..).is_some_and(|rest| length > 0 && rest.starts_with(&text)).then_some(at + quote);
+        let verbatim =
+            rest.get(quote..).is_some_and(|rest| length > 0 && rest.starts_with(&text)).then_some(at + quote);
         Yaml { span, value: Value::Scalar(Scalar { text, plain: style == TScalarStyle::Plain, verbatim }) }
     }
 
@@ -255,7 +284,8 @@ impl Builder<'_> {
     fn offset(&mut self, mark: &Marker) -> usize {
         let (line, wanted) = (mark.line().saturating_sub(1), mark.col());
         let span = self.lines.span(line);
-        let (mut column, mut offset) = if self.cursor.0 == line { (self.cursor.1, self.cursor.2) } else { (0, span.start) };
+        let (mut column, mut offset) =
+            if self.cursor.0 == line { (self.cursor.1, self.cursor.2) } else { (0, span.start) };
         for c in self.text[span.start..offset].chars().rev().take(column.saturating_sub(wanted)) {
             (column, offset) = (column - 1, offset - c.len_utf8());
         }
@@ -277,11 +307,23 @@ impl Builder<'_> {
             let indent = &line[..line.len() - line.trim_start().len()];
             indent.contains(|c| c != ' ').then_some((indent, span.start..span.start + indent.len()))
         });
+        if let Some(colon) =
+            self.text[..self.lines.span(self.lines.locate(at).0).end.max(at)].rfind(":\u{a0}")
+        {
+            let span = colon + 1..colon + 3;
+            return Diagnostic::new(Code::Syntax, &span, "a non-breaking space follows this colon")
+                .fix(&span, " ");
+        }
         match odd_indent {
             Some((indent, span)) => {
-                let what = if indent.contains('\t') { "a tab" } else { "a non-breaking or other unusual space" };
-                Diagnostic::new(Code::TabIndent, &span, format!("this line is indented with {what}, and YAML takes only spaces"))
-                    .fix(&span, " ".repeat(indent.chars().count() + indent.matches('\t').count()))
+                let what =
+                    if indent.contains('\t') { "a tab" } else { "a non-breaking or other unusual space" };
+                Diagnostic::new(
+                    Code::TabIndent,
+                    &span,
+                    format!("this line is indented with {what}, and YAML takes only spaces"),
+                )
+                .fix(&span, " ".repeat(indent.chars().count() + indent.matches('\t').count()))
             }
             None => Diagnostic::new(Code::Syntax, &(at..self.text.ceil_char_boundary(at + 1)), error.info()),
         }
@@ -295,7 +337,11 @@ fn too_deep(at: usize) -> Diagnostic {
 fn quoted_length(text: &str, quote: char) -> usize {
     let mut chars = text.char_indices().skip(1).peekable();
     while let Some((at, c)) = chars.next() {
-        let escapes = if quote == '"' { c == '\\' } else { c == quote && chars.peek().is_some_and(|(_, next)| *next == quote) };
+        let escapes = if quote == '"' {
+            c == '\\'
+        } else {
+            c == quote && chars.peek().is_some_and(|(_, next)| *next == quote)
+        };
         if escapes {
             chars.next();
         } else if c == quote {

@@ -99,7 +99,9 @@ impl Instance {
     }
 
     pub(super) fn connect(&self) -> Result<Channel> {
-        Ok(Channel::new(self.at_socket(SOCKET, |path| UnixStream::connect(path)).context("the box has ended")?))
+        Ok(Channel::new(
+            self.at_socket(SOCKET, |path| UnixStream::connect(path)).context("the box has ended")?,
+        ))
     }
 
     /// A socket's path may have 108 bytes, and a store's can be longer. A descriptor's is short.

@@ -29,7 +29,8 @@ pub fn init_command(mounts: &mut Vec<Mount>, bring_loader: bool) -> Result<Vec<P
 fn loaded_libraries() -> Vec<PathBuf> {
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid record with a C string, and the pointer given below.
-        let (name, found) = unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *found.cast::<Vec<PathBuf>>()) };
+        let (name, found) =
+            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *found.cast::<Vec<PathBuf>>()) };
         found.push(OsStr::from_bytes(name.to_bytes()).into());
         0
     }

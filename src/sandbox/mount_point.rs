@@ -17,11 +17,11 @@ use crate::store::files;
 pub fn prepare(plan: &Plan) -> Result<()> {
     for (mount, point) in plan.mount_points() {
         let outer = mount.at.parent().and_then(|parent| plan.mount_holding(parent));
-        let may_write = outer.is_some_and(|outer| matches!(outer.content, Content::Given(_, Access::Writable)));
+        let may_write =
+            outer.is_some_and(|outer| matches!(outer.content, Content::Given(_, Access::Writable)));
         let ready = match point.open() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && may_write => {
-                point.create(if is_file(&mount.content) { FileType::RegularFile } else { FileType::Directory })
-            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound && may_write => point
+                .create(if is_file(&mount.content) { FileType::RegularFile } else { FileType::Directory }),
             opened => opened.map(drop),
         };
         ready.with_context(|| {

@@ -39,7 +39,10 @@ pub enum Content {
     Given(Origin, Access),
     /// Fixed `layers`, the lowest first. The box's changes go to the two folders of `writes` (the
     /// upper one and overlayfs's own), or else to memory.
-    Overlay { layers: Vec<PathBuf>, writes: Option<[PathBuf; 2]> },
+    Overlay {
+        layers: Vec<PathBuf>,
+        writes: Option<[PathBuf; 2]>,
+    },
     Symlink(PathBuf),
     /// An empty folder that hides what is under it.
     Empty,

@@ -23,15 +23,20 @@ pub fn copy_tree(from: &OwnedFd, to: &Path, copied: &dyn Fn(u64)) -> Result<()> 
             files::make_dirs(to)?;
             for entry in files::entries(open()?)? {
                 let name = Path::new(OsStr::from_bytes(entry.file_name().to_bytes()));
-                let Some(child) = files::if_present(files::open_beneath(from, name, OFlags::PATH | OFlags::NOFOLLOW))? else {
+                let Some(child) =
+                    files::if_present(files::open_beneath(from, name, OFlags::PATH | OFlags::NOFOLLOW))?
+                else {
                     continue;
                 };
-                copy_tree(&child, &to.join(name), copied).with_context(|| format!("at {}", name.display()))?;
+                copy_tree(&child, &to.join(name), copied)
+                    .with_context(|| format!("at {}", name.display()))?;
             }
         }
         // This becomes `copy_file_range`, which shares the blocks where the file system can.
         FileType::RegularFile => copied(std::io::copy(&mut open()?, &mut File::create_new(to)?)?),
-        FileType::Symlink => symlink(OsStr::from_bytes(rustix::fs::readlinkat(from, "", Vec::new())?.as_bytes()), to)?,
+        FileType::Symlink => {
+            symlink(OsStr::from_bytes(rustix::fs::readlinkat(from, "", Vec::new())?.as_bytes()), to)?
+        }
         // A socket, pipe or device has no content.
         _ => return Ok(()),
     }

@@ -1,13 +1,20 @@
 //! End-to-end tests: the built program, real bubblewrap and real git, each in a [`world::World`].
 
 mod bad_input;
+mod check;
 mod commands;
 mod commits;
+mod docs;
+mod images;
 mod isolation;
 mod layouts;
 mod network;
 mod nodes;
+mod recipes;
 mod repository;
 mod rm;
+mod sources;
+mod spaces;
 mod terminal;
+mod trust;
 mod world;

@@ -43,31 +43,39 @@ pub fn boot(
     let hostname = record.instance.clone();
     let parent = place.map(|(_, node)| node);
     let node = draft.add(&recipe.name.value, name, parent, Kind::Box(record))?;
-    if let Some(worktree) = parent.filter(|node| !draft.has(node)).and_then(|node| Worktree::of(&cx.store, node)) {
+    if let Some(worktree) =
+        parent.filter(|node| !draft.has(node)).and_then(|node| Worktree::of(&cx.store, node))
+    {
         worktree.protect_checkout()?;
     }
 
     let instance = Instance::of(&node);
-    let layout = image::lay_out(&cx.store, image, &Ground::new(instance.scratch(), host.has_overlay(), &hostname)?)?;
+    let layout =
+        image::lay_out(&cx.store, image, &Ground::new(instance.scratch(), host.has_overlay(), &hostname)?)?;
     let mut env = layout.env;
     env.insert("HOME".into(), "/root".into());
     env.extend(terminal_and_locale());
     env.extend(recipe.env.iter().map(|(key, value)| (key.clone(), value.into())));
-    env.extend(recipe.pass_env.iter().filter_map(|key| Some((key.value.clone(), std::env::var_os(&key.value)?))));
+    env.extend(
+        recipe.pass_env.iter().filter_map(|key| Some((key.value.clone(), std::env::var_os(&key.value)?))),
+    );
     env.extend(request.env.clone());
     env.insert("DABS_NAME".into(), hostname.clone().into());
 
     let workdir = recipe.workdir.for_node(node.id.as_str());
-    let mut plan = Plan { hostname, mounts: layout.mounts, env, workdir, egress, brings_loader: layout.is_foreign };
+    let mut plan =
+        Plan { hostname, mounts: layout.mounts, env, workdir, egress, brings_loader: layout.is_foreign };
     mounts::add(&mut plan, cx, resolved, place, &node)?;
-    let tether = host.boot(&instance, &plan, &Brief { store: cx.store.root().into(), node: node.id.clone() })?;
+    let tether =
+        host.boot(&instance, &plan, &Brief { store: cx.store.root().into(), node: node.id.clone() })?;
     Ok(Booted { node, subfolder: subfolder(cx, resolved, place), tether })
 }
 
 /// The way from the folder that the workdir shows down to the current one.
 fn subfolder(cx: &Context, resolved: &Resolved<'_>, place: Option<(&Source, &Node)>) -> PathBuf {
     let workdir = resolved.found.recipe.workdir.as_written();
-    let at_workdir = |source: &Source| source.path.as_ref().is_some_and(|path| path.value.as_written() == workdir);
+    let at_workdir =
+        |source: &Source| source.path.as_ref().is_some_and(|path| path.value.as_written() == workdir);
     let worktree = place.filter(|(source, _)| at_workdir(source)).and_then(|(_, node)| node.as_worktree());
     let shown = match (worktree, resolved.sources.iter().find(|(source, _)| at_workdir(source))) {
         (Some(worktree), _) if cx.project.git_dir.as_ref() == Some(&worktree.git_dir) => cx.top(),
@@ -78,8 +86,10 @@ fn subfolder(cx: &Context, resolved: &Resolved<'_>, place: Option<(&Source, &Nod
 }
 
 fn terminal_and_locale() -> impl Iterator<Item = (String, OsString)> {
-    let is_wanted = |key: &String| ["TERM", "COLORTERM", "LANG", "LANGUAGE"].contains(&&**key) || key.starts_with("LC_");
-    std::env::vars_os().filter_map(move |(key, value)| Some((key.into_string().ok().filter(is_wanted)?, value)))
+    let is_wanted =
+        |key: &String| ["TERM", "COLORTERM", "LANG", "LANGUAGE"].contains(&&**key) || key.starts_with("LC_");
+    std::env::vars_os()
+        .filter_map(move |(key, value)| Some((key.into_string().ok().filter(is_wanted)?, value)))
 }
 
 impl Booted {

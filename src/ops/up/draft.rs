@@ -17,9 +17,16 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a node that stands on `parent`, or else on the project, whose node is made on demand.
-    pub fn add(&mut self, label: &str, name: Option<String>, parent: Option<&Node>, kind: Kind) -> Result<Node> {
+    pub fn add(
+        &mut self,
+        label: &str,
+        name: Option<String>,
+        parent: Option<&Node>,
+        kind: Kind,
+    ) -> Result<Node> {
         let store = &self.cx.store;
-        let project = Node::new(store, self.cx.project_id.clone(), None, Kind::Project(self.cx.project.clone()));
+        let project =
+            Node::new(store, self.cx.project_id.clone(), None, Kind::Project(self.cx.project.clone()));
         let parent = parent.unwrap_or(&project);
         let mut node = Node::new(store, NodeId::random(label)?, Some(parent), kind);
         if let Kind::Worktree(record) = &mut node.kind {
@@ -42,7 +49,8 @@ impl<'a> Draft<'a> {
     fn check_name_is_free(&self, node: &Node) -> Result<()> {
         let Some(name) = &node.name else { return Ok(()) };
         let nodes = self.cx.store.all_nodes()?;
-        let Some(owner) = nodes.iter().find(|other| other.project == node.project && other.name == node.name) else {
+        let Some(owner) = nodes.iter().find(|other| other.project == node.project && other.name == node.name)
+        else {
             return Ok(());
         };
         let mut problem = Problem::new(format!("the name `{name}` is taken by {}", owner.id));

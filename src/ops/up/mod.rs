@@ -60,9 +60,12 @@ pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn
     let mut name = request.name.clone();
     let mut shown = None;
     for (source, location) in &resolved.sources {
-        let stand_in = stand_in.as_ref().filter(|(replaced, _)| std::ptr::eq(*replaced, *source)).map(|(_, node)| node);
+        let stand_in =
+            stand_in.as_ref().filter(|(replaced, _)| std::ptr::eq(*replaced, *source)).map(|(_, node)| node);
         let node = match (&source.kind.value, location, stand_in) {
-            (SourceKind::Copy(at), Location::Host(path), _) => place::copy(&mut draft, path, stand_in, at, name.take(), copied)?,
+            (SourceKind::Copy(at), Location::Host(path), _) => {
+                place::copy(&mut draft, path, stand_in, at, name.take(), copied)?
+            }
             (_, _, Some(worktree)) => worktree.clone(),
             (SourceKind::Worktree(at), Location::Host(path), _) => {
                 let cut = place::cut(&mut draft, path, request.base.as_deref(), at, name.take())?;
@@ -82,19 +85,34 @@ pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn
 }
 
 /// The worktree that takes the place of the recipe's `.`, and the source that says `.`.
-fn stand_in<'a>(cx: &Context, resolved: &Resolved<'a>, request: &Request) -> Result<Option<(&'a Source, Node)>> {
-    let mut dots: Vec<_> = resolved.sources.iter().filter(|(_, from)| *from == Location::Host(resolved.dot.clone())).collect();
+fn stand_in<'a>(
+    cx: &Context,
+    resolved: &Resolved<'a>,
+    request: &Request,
+) -> Result<Option<(&'a Source, Node)>> {
+    let mut dots: Vec<_> =
+        resolved.sources.iter().filter(|(_, from)| *from == Location::Host(resolved.dot.clone())).collect();
     dots.sort_by_key(|(source, _)| source.kind.value.place().is_none());
     let has_place = resolved.sources.iter().any(|(source, _)| source.kind.value.place().is_some());
-    let dot = dots.first().map(|(source, _)| *source).filter(|source| source.kind.value.place().is_some() || !has_place);
+    let dot = dots
+        .first()
+        .map(|(source, _)| *source)
+        .filter(|source| source.kind.value.place().is_some() || !has_place);
     let name = &resolved.found.recipe.name.value;
     match (&request.worktree, &cx.inside, dot) {
         (Some(handle), _, Some(dot)) => Ok(Some((dot, cx.handles()?.worktree(handle)?.clone()))),
-        (Some(_), _, None) => bail!("`--worktree` takes the place of the `.` that a box stands on, and `{name}` has none"),
-        (None, Some(node), Some(dot)) if node.as_worktree().is_some() => Ok(request.base.is_none().then(|| (dot, node.clone()))),
+        (Some(_), _, None) => {
+            bail!("`--worktree` takes the place of the `.` that a box stands on, and `{name}` has none")
+        }
+        (None, Some(node), Some(dot)) if node.as_worktree().is_some() => {
+            Ok(request.base.is_none().then(|| (dot, node.clone())))
+        }
         (None, Some(node), Some(_)) => bail!(
-            Problem::new(format!("this folder belongs to `{}`, so it cannot be the `.` of a new box", node.handle()))
-                .hint(format!("run this in the project, at {}", cx.project.path.display()))
+            Problem::new(format!(
+                "this folder belongs to `{}`, so it cannot be the `.` of a new box",
+                node.handle()
+            ))
+            .hint(format!("run this in the project, at {}", cx.project.path.display()))
         ),
         (None, ..) => Ok(None),
     }

@@ -12,11 +12,19 @@ use crate::sandbox::{Access, Content, Instance, Mount, Origin, Plan};
 use crate::store::{Node, files};
 use crate::worktree::{Checkout, Worktree};
 
-pub fn add(plan: &mut Plan, cx: &Context, resolved: &Resolved<'_>, place: Option<(&Source, &Node)>, node: &Node) -> Result<()> {
+pub fn add(
+    plan: &mut Plan,
+    cx: &Context,
+    resolved: &Resolved<'_>,
+    place: Option<(&Source, &Node)>,
+    node: &Node,
+) -> Result<()> {
     let mut from_host = Vec::new();
     for (source, location) in &resolved.sources {
         let Some(path) = &source.path else { continue };
-        let place = place.filter(|(shown, _)| std::ptr::eq(*shown, *source)).and_then(|(_, node)| Origin::of_place(node));
+        let place = place
+            .filter(|(shown, _)| std::ptr::eq(*shown, *source))
+            .and_then(|(_, node)| Origin::of_place(node));
         let origin = match (place, location) {
             (Some(place), _) => place,
             (None, Location::Host(path)) => {
@@ -33,8 +41,12 @@ pub fn add(plan: &mut Plan, cx: &Context, resolved: &Resolved<'_>, place: Option
             }
         };
         // Any other failure to open it is for the mount to explain.
-        if source.kind.value == SourceKind::Mkmount && files::if_present(origin.open()).is_ok_and(|found| found.is_none()) {
-            origin.create(FileType::Directory).with_context(|| format!("cannot create {}", origin.path().display()))?;
+        if source.kind.value == SourceKind::Mkmount
+            && files::if_present(origin.open()).is_ok_and(|found| found.is_none())
+        {
+            origin
+                .create(FileType::Directory)
+                .with_context(|| format!("cannot create {}", origin.path().display()))?;
         }
         let access = if source.read_only { Access::ReadOnly } else { Access::Writable };
         plan.mounts.push(Mount::new(path.value.for_node(node.id.as_str()), Content::Given(origin, access)));
@@ -42,10 +54,13 @@ pub fn add(plan: &mut Plan, cx: &Context, resolved: &Resolved<'_>, place: Option
 
     let scratch = Instance::of(node).scratch();
     let holds_project = from_host.iter().any(|folder| cx.top().starts_with(folder));
-    let mut tops: Vec<_> = from_host.into_iter().map(PathBuf::as_path).chain(holds_project.then(|| cx.top())).collect();
+    let mut tops: Vec<_> =
+        from_host.into_iter().map(PathBuf::as_path).chain(holds_project.then(|| cx.top())).collect();
     tops.sort();
     tops.dedup();
-    for (number, top) in tops.into_iter().enumerate().filter(|(_, top)| top.join(".git").symlink_metadata().is_ok()) {
+    for (number, top) in
+        tops.into_iter().enumerate().filter(|(_, top)| top.join(".git").symlink_metadata().is_ok())
+    {
         shield_repository(plan, top, &scratch.join(format!("gitfile-{number}")))?;
     }
     let place = place.map(|(_, node)| node);
@@ -70,7 +85,10 @@ fn shield_repository(plan: &mut Plan, top: &Path, gitfile: &Path) -> Result<()> 
         files::write(gitfile, [b"gitdir: ", checkout.git_dir.as_os_str().as_bytes(), b"\n"].concat())?;
         plan.cover(&link, &Content::Fixed(gitfile.into(), Access::ReadOnly));
         if plan.mounts.iter().all(|mount| mount.at != checkout.common_dir) {
-            plan.mounts.push(Mount::new(&checkout.common_dir, Content::Given(Origin::real(&checkout.common_dir), Access::ReadOnly)));
+            plan.mounts.push(Mount::new(
+                &checkout.common_dir,
+                Content::Given(Origin::real(&checkout.common_dir), Access::ReadOnly),
+            ));
         }
     }
     for other in checkout.other_git_links()? {

@@ -18,12 +18,19 @@ pub struct Cut {
 }
 
 /// Cuts a worktree of the repository around `folder`.
-pub fn cut(draft: &mut Draft<'_>, folder: &Path, base: Option<&str>, at: &Place, name: Option<String>) -> Result<Cut> {
+pub fn cut(
+    draft: &mut Draft<'_>,
+    folder: &Path,
+    base: Option<&str>,
+    at: &Place,
+    name: Option<String>,
+) -> Result<Cut> {
     let cx = draft.cx;
     let checkout = Checkout::around(folder)?.context("the repository is gone")?;
     let repo = Repo::open(&checkout.common_dir)?;
     repo.check_complete()?;
-    let base = base.map_or_else(|| Base::current(&repo, &checkout.git_dir), |name| Base::named(&repo, name))?;
+    let base =
+        base.map_or_else(|| Base::current(&repo, &checkout.git_dir), |name| Base::named(&repo, name))?;
     let record = WorktreeRecord {
         origin: checkout.top.clone(),
         git_dir: checkout.common_dir.clone(),
@@ -62,7 +69,12 @@ pub fn copy(
 ) -> Result<Node> {
     let cx = draft.cx;
     let from = worktree.and_then(Origin::of_place).unwrap_or_else(|| Origin::real(path));
-    let node = draft.add(cx.project_id.label(), name, None, Kind::Workdir(Workdir { origin: from.path(), at: at.clone() }))?;
+    let node = draft.add(
+        cx.project_id.label(),
+        name,
+        None,
+        Kind::Workdir(Workdir { origin: from.path(), at: at.clone() }),
+    )?;
     let run = || {
         let to = node.path();
         files::make_dirs(to.parent().unwrap_or(&to))?;

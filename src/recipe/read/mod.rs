@@ -22,7 +22,8 @@ pub fn file(mut file: File) -> File {
     // A name that is given twice spoils only that recipe.
     for problem in reader.problems {
         let twin = file.recipes.iter_mut().find(|recipe| {
-            problem.code == Code::DuplicateKey && problem.message.starts_with(&format!("`{}`", recipe.name.value))
+            problem.code == Code::DuplicateKey
+                && problem.message.starts_with(&format!("`{}`", recipe.name.value))
         });
         twin.map_or(&mut file.diagnostics, |recipe| &mut recipe.diagnostics).push(problem);
     }
@@ -78,16 +79,25 @@ impl Reader {
 
     fn map<'a>(&mut self, node: &'a Yaml, what: &str) -> Vec<Entry<'a>> {
         if !matches!(node.value, Value::Map(_)) && !node.is_null() {
-            self.problems.push(Diagnostic::new(Code::WrongType, &node.span, format!("{what} must be a map of `key: value`")));
+            self.problems.push(Diagnostic::new(
+                Code::WrongType,
+                &node.span,
+                format!("{what} must be a map of `key: value`"),
+            ));
         }
-        let entry = |(key, value): (&'a Yaml, _)| Entry { name: key.text().unwrap_or_default(), key: &key.span, value };
+        let entry = |(key, value): (&'a Yaml, _)| Entry {
+            name: key.text().unwrap_or_default(),
+            key: &key.span,
+            value,
+        };
         node.entries(&mut self.problems).into_iter().map(entry).collect()
     }
 
     /// A misspelt key is reported, and then read as the one that was meant.
     fn object<'a>(&mut self, node: &'a Yaml, what: &str, fields: &'static [Field]) -> Object<'a> {
         let is_top = fields[0].name == fields::FILE[0].name;
-        let names = fields.iter().filter(|field| !matches!(field.shape, Shape::Foreign)).map(|field| field.name);
+        let names =
+            fields.iter().filter(|field| !matches!(field.shape, Shape::Foreign)).map(|field| field.name);
         let mut entries = self.map(node, what);
         let written: Vec<_> = entries.iter().map(|entry| entry.name).take(64).collect();
         entries.retain_mut(|entry| match fields.iter().find(|field| field.name == entry.name) {
@@ -96,10 +106,15 @@ impl Reader {
             None if is_top && entry.name.starts_with("x-") => false,
             None => {
                 let missing = names.clone().filter(|name| !written.contains(name));
-                let mut problem = Diagnostic::new(Code::UnknownKey, entry.key, format!("{what} has no key `{}`", entry.name));
+                let mut problem = Diagnostic::new(
+                    Code::UnknownKey,
+                    entry.key,
+                    format!("{what} has no key `{}`", entry.name),
+                );
                 problem = problem.suggest(entry.name, missing.clone());
                 if entry.name.starts_with(char::is_whitespace) {
-                    problem = problem.help("it starts with a non-breaking or other unusual space; indent with plain ones");
+                    problem = problem
+                        .help("it starts with a non-breaking or other unusual space; indent with plain ones");
                 }
                 self.problems.push(problem);
                 crate::text::closest(entry.name, missing).map(|meant| entry.name = meant).is_some()
@@ -115,17 +130,23 @@ impl Reader {
 
     /// Any scalar as it was spelled, even an empty one.
     fn scalar(&mut self, entry: Entry<'_>) -> Option<Spanned<String>> {
-        let problem = |code, message| Diagnostic::new(code, entry.span(), format!("`{}` {message}", entry.name));
+        let problem =
+            |code, message| Diagnostic::new(code, entry.span(), format!("`{}` {message}", entry.name));
         match entry.value.text() {
             Some(text) if text.contains('\0') => self.report(problem(Code::BadValue, "cannot hold a NUL")),
             Some(text) => Some(Spanned { value: text.to_owned(), span: entry.span().clone() }),
-            None => self.report(problem(Code::WrongType, "takes text here, not a list or a map").help("quote text that has `: ` in it")),
+            None => self.report(
+                problem(Code::WrongType, "takes text here, not a list or a map")
+                    .help("quote text that has `: ` in it"),
+            ),
         }
     }
 
     fn text(&mut self, entry: Entry<'_>) -> Option<Spanned<String>> {
         match self.scalar(entry)? {
-            text if text.value.is_empty() => self.report(Diagnostic::new(Code::BadValue, &text.span, format!("`{}` is empty", entry.name))),
+            text if text.value.is_empty() => {
+                self.report(Diagnostic::new(Code::BadValue, &text.span, format!("`{}` is empty", entry.name)))
+            }
             text => Some(text),
         }
     }
@@ -133,7 +154,11 @@ impl Reader {
     fn choice<T: Copy>(&mut self, entry: Entry<'_>, choices: &[(&'static str, T)]) -> Option<T> {
         let word = self.text(entry)?;
         choices.iter().find(|(name, _)| *name == word.value).map(|(_, value)| *value).or_else(|| {
-            let problem = Diagnostic::new(Code::BadValue, &word.span, format!("`{}` cannot be `{}`", entry.name, word.value));
+            let problem = Diagnostic::new(
+                Code::BadValue,
+                &word.span,
+                format!("`{}` cannot be `{}`", entry.name, word.value),
+            );
             self.report(problem.suggest(&word.value, choices.iter().map(|(name, _)| *name)))
         })
     }
@@ -142,20 +167,27 @@ impl Reader {
         match &*entry.value.text().unwrap_or_default().to_ascii_lowercase() {
             "true" | "yes" | "on" => Some(true),
             "false" | "no" | "off" => Some(false),
-            _ => self.report(Diagnostic::new(Code::WrongType, entry.span(), format!("`{}` must be true or false", entry.name))),
+            _ => self.report(Diagnostic::new(
+                Code::WrongType,
+                entry.span(),
+                format!("`{}` must be true or false", entry.name),
+            )),
         }
     }
 
     /// Each item, under the list's own key.
     fn list<'a>(&mut self, entry: Entry<'a>) -> Vec<Entry<'a>> {
-        let problem = || Diagnostic::new(Code::WrongType, entry.span(), format!("`{}` must be a list", entry.name));
+        let problem =
+            || Diagnostic::new(Code::WrongType, entry.span(), format!("`{}` must be a list", entry.name));
         match &entry.value.value {
             Value::List(items) => return items.iter().map(|value| Entry { value, ..entry }).collect(),
             _ if entry.value.is_null() => {}
             Value::Map(_) => self.problems.push(problem().help("start each item with `- `")),
             Value::Scalar(scalar) => {
                 let words = match entry.name {
-                    "command" if !scalar.text.contains(['|', '&', ';', '<', '>', '$', '*', '\n']) => shell_words::split(&scalar.text).ok(),
+                    "command" if !scalar.text.contains(['|', '&', ';', '<', '>', '$', '*', '\n']) => {
+                        shell_words::split(&scalar.text).ok()
+                    }
                     "command" => Some(vec!["sh".into(), "-c".into(), scalar.text.clone()]),
                     _ => None,
                 };
@@ -165,7 +197,11 @@ impl Reader {
                 problem.message += ", not a string";
                 // A block scalar's span leaves out its `|`.
                 let is_block = !scalar.plain && scalar.text.ends_with('\n');
-                self.problems.push(if is_block { problem } else { problem.fix(entry.span(), format!("[{list}]")) });
+                self.problems.push(if is_block {
+                    problem
+                } else {
+                    problem.fix(entry.span(), format!("[{list}]"))
+                });
             }
         }
         Vec::new()
@@ -174,6 +210,7 @@ impl Reader {
 
 /// A word as it can stand in a flow list.
 fn quoted(word: &str) -> String {
-    let is_plain = word.len() > 1 && word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c)) || word.chars().all(char::is_alphanumeric);
+    let is_plain = word.len() > 1 && word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c))
+        || word.chars().all(char::is_alphanumeric);
     if is_plain && !word.is_empty() { word.to_owned() } else { serde_json::Value::from(word).to_string() }
 }

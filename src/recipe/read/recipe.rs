@@ -27,10 +27,20 @@ pub(super) fn read(entry: Entry<'_>) -> Recipe {
     let egress = object.get("egress");
     Recipe {
         name: Spanned { value: entry.name.into(), span: entry.key.clone() },
-        description: object.get("description").and_then(|entry| reader.scalar(entry)).map(|text| text.value).unwrap_or_default(),
+        description: object
+            .get("description")
+            .and_then(|entry| reader.scalar(entry))
+            .map(|text| text.value)
+            .unwrap_or_default(),
         image: object.get("image").and_then(|entry| reader.image(entry)),
-        workdir: object.get("workdir").and_then(|entry| reader.box_path(entry)).map(|path| path.value).unwrap_or_default(),
-        command: Some(reader.strings(object.get("command"))).filter(|words| !words.is_empty()).unwrap_or(vec!["sh".into()]),
+        workdir: object
+            .get("workdir")
+            .and_then(|entry| reader.box_path(entry))
+            .map(|path| path.value)
+            .unwrap_or_default(),
+        command: Some(reader.strings(object.get("command")))
+            .filter(|words| !words.is_empty())
+            .unwrap_or(vec!["sh".into()]),
         setup: reader.strings(object.get("setup")),
         keep: object.get("keep").and_then(|entry| reader.boolean(entry)).unwrap_or_default(),
         env: object.get("env").map(|entry| reader.env(entry)).unwrap_or_default(),
@@ -58,7 +68,11 @@ impl Reader {
         }
         let Spanned { value: name, span } = self.text(entry)?;
         if name.starts_with('.') || name.contains(['/', ':']) {
-            let problem = Diagnostic::new(Code::BadValue, &span, format!("`{name}` is not the name of an image in the store"));
+            let problem = Diagnostic::new(
+                Code::BadValue,
+                &span,
+                format!("`{name}` is not the name of an image in the store"),
+            );
             return self.report(problem.fix(&span, format!("{{ref: {}}}", super::quoted(&name))));
         }
         Some(Spanned { value: Image::Named(name), span })
@@ -80,7 +94,8 @@ impl Reader {
             for variable in template.variables().filter(|variable| variable.space().is_some()) {
                 let message = format!("`${}` is never expanded in `env`", variable.value);
                 let help = "mount the space with a source, and write its box path here";
-                self.problems.push(Diagnostic::new(Code::UnexpandedVariable, &variable.span, message).help(help));
+                self.problems
+                    .push(Diagnostic::new(Code::UnexpandedVariable, &variable.span, message).help(help));
             }
             env.extend(self.scalar(entry).map(|text| (entry.name.to_owned(), text.value)));
         }
@@ -95,7 +110,8 @@ impl Reader {
 
     fn check_name(&mut self, Spanned { value: name, span }: &Spanned<String>) {
         if name.is_empty() || name.contains(['=', '$', '\0']) || name.contains(char::is_whitespace) {
-            let problem = Diagnostic::new(Code::BadValue, span, format!("`{name}` is not the name of a variable"));
+            let problem =
+                Diagnostic::new(Code::BadValue, span, format!("`{name}` is not the name of a variable"));
             self.problems.push(match name.strip_prefix('$') {
                 Some(bare) => problem.fix(span, bare.trim_matches(['{', '}'])),
                 None => problem,
@@ -107,7 +123,10 @@ impl Reader {
     fn check_fit(&mut self, sources: &[Source]) {
         for extra in sources.iter().filter(|source| source.kind.value.place().is_some()).skip(1) {
             let message = "a box stands on one worktree or copy, and this is a second";
-            self.problems.push(Diagnostic::new(Code::SeveralPlaces, &extra.kind.span, message).help("`mount` it with `ro: true` instead"));
+            self.problems.push(
+                Diagnostic::new(Code::SeveralPlaces, &extra.kind.span, message)
+                    .help("`mount` it with `ro: true` instead"),
+            );
         }
         let mut taken = BTreeSet::new();
         for path in sources.iter().filter_map(|source| source.path.as_ref()) {
@@ -121,14 +140,24 @@ impl Reader {
     fn check_boxless(&mut self, recipe: Entry<'_>, object: &Object<'_>, sources: &[Source]) {
         let help = "add `image: shell` to boot a box";
         if sources.iter().all(|source| source.kind.value.place().is_none()) {
-            let message = format!("`{}` makes nothing: it has no `image`, and no worktree or copy", recipe.name);
+            let message =
+                format!("`{}` makes nothing: it has no `image`, and no worktree or copy", recipe.name);
             return self.problems.push(Diagnostic::new(Code::MissingKey, recipe.key, message).help(help));
         }
         let fields = object.0.iter().filter(|entry| !["description", "sources"].contains(&entry.name));
         let mounts = sources.iter().filter(|source| source.kind.value.place().is_none());
-        let unused = fields.map(|entry| (entry.name, entry.key)).chain(mounts.map(|source| (source.kind.value.name(), &source.kind.span)));
+        let unused = fields
+            .map(|entry| (entry.name, entry.key))
+            .chain(mounts.map(|source| (source.kind.value.name(), &source.kind.span)));
         for (name, span) in unused {
-            self.problems.push(Diagnostic::new(Code::Unused, span, format!("`{name}` does nothing in a recipe with no `image`")).help(help));
+            self.problems.push(
+                Diagnostic::new(
+                    Code::Unused,
+                    span,
+                    format!("`{name}` does nothing in a recipe with no `image`"),
+                )
+                .help(help),
+            );
         }
     }
 }

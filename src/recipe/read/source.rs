@@ -22,21 +22,34 @@ impl Reader {
 
         let mut kinds = object.0.iter().filter(|entry| KINDS.contains(&entry.name));
         let Some(&origin) = kinds.next() else {
-            let problem = Diagnostic::new(Code::SourceKind, item.span(), "a source needs one of `mount`, `mkmount`, `copy` and `worktree`");
+            let problem = Diagnostic::new(
+                Code::SourceKind,
+                item.span(),
+                "a source needs one of `mount`, `mkmount`, `copy` and `worktree`",
+            );
             // Anything but a map has been reported as that.
-            return (item.value.is_null() || matches!(item.value.value, Value::Map(_))).then(|| self.report(problem))?;
+            return (item.value.is_null() || matches!(item.value.value, Value::Map(_)))
+                .then(|| self.report(problem))?;
         };
         for extra in kinds {
             let message = format!("a source has one kind, and this one is a `{}` already", origin.name);
-            self.problems.push(Diagnostic::new(Code::SourceKind, extra.key, message).help("start another source with `- `"));
+            self.problems.push(
+                Diagnostic::new(Code::SourceKind, extra.key, message).help("start another source with `- `"),
+            );
         }
         if needs_path && object.get("path").is_none() {
-            let problem = Diagnostic::new(Code::MissingKey, origin.key, format!("this `{}` has no `path` in the box", origin.name));
+            let problem = Diagnostic::new(
+                Code::MissingKey,
+                origin.key,
+                format!("this `{}` has no `path` in the box", origin.name),
+            );
             self.problems.push(problem.help("add one, as in `path: /work`"));
         }
 
         let in_tmp = at.as_ref().filter(|(place, _)| place.space == Space::Tmp).map(|(_, span)| span.clone());
-        let place = |folder: &str| at.clone().map_or(Place { space: Space::Held, path: folder.into() }, |(place, _)| place);
+        let place = |folder: &str| {
+            at.clone().map_or(Place { space: Space::Held, path: folder.into() }, |(place, _)| place)
+        };
         let kind = match origin.name {
             "mount" => SourceKind::Mount,
             "mkmount" => SourceKind::Mkmount,
@@ -46,13 +59,23 @@ impl Reader {
         let help = "put it under `$NODE_HELD`";
         self.problems.extend(match &kind {
             SourceKind::Mount | SourceKind::Mkmount => object.get("at").map(|at| {
-                Diagnostic::new(Code::AtOnMount, at.key, "`at` places a worktree or a copy; a mount stays where it is")
+                Diagnostic::new(
+                    Code::AtOnMount,
+                    at.key,
+                    "`at` places a worktree or a copy; a mount stays where it is",
+                )
             }),
             SourceKind::Worktree(_) => in_tmp.map(|span| {
-                Diagnostic::new(Code::WorktreeInTmp, &span, "a worktree cannot be in tmp, which `rm` clears unasked").help(help)
+                Diagnostic::new(
+                    Code::WorktreeInTmp,
+                    &span,
+                    "a worktree cannot be in tmp, which `rm` clears unasked",
+                )
+                .help(help)
             }),
             SourceKind::Copy(_) => in_tmp.map(|span| {
-                Diagnostic::new(Code::CopyInTmp, &span, "`rm` will delete this copy without asking").help(help)
+                Diagnostic::new(Code::CopyInTmp, &span, "`rm` will delete this copy without asking")
+                    .help(help)
             }),
         });
 
@@ -77,16 +100,33 @@ impl Reader {
     fn origin(&mut self, entry: Entry<'_>, kind: &SourceKind) -> Option<(Option<(Owner, Space)>, Template)> {
         let mut template = self.template(entry)?;
         let space = template.take_space();
-        if let Some(variable) = template.variables().find(|variable| variable.space().is_some() || variable.value == NODE_ID) {
-            let rule = if variable.value == NODE_ID { "can stand only in a box path" } else { "must be the whole first part of an origin" };
-            return self.report(Diagnostic::new(Code::MisplacedVariable, &variable.span, format!("`${}` {rule}", variable.value)));
+        if let Some(variable) =
+            template.variables().find(|variable| variable.space().is_some() || variable.value == NODE_ID)
+        {
+            let rule = if variable.value == NODE_ID {
+                "can stand only in a box path"
+            } else {
+                "must be the whole first part of an origin"
+            };
+            return self.report(Diagnostic::new(
+                Code::MisplacedVariable,
+                &variable.span,
+                format!("`${}` {rule}", variable.value),
+            ));
         }
         if space.is_some() && kind.place().is_some() {
             let message = format!("a `{}` is made from a folder of the host's, not from a space", entry.name);
-            return self.report(Diagnostic::new(Code::MisplacedVariable, entry.span(), message).help("`at` says where it lands"));
+            return self.report(
+                Diagnostic::new(Code::MisplacedVariable, entry.span(), message)
+                    .help("`at` says where it lands"),
+            );
         }
         if space.is_some() && downward(&template.expand(|_| "x".into())).is_none() {
-            return self.report(Diagnostic::new(Code::EscapesSpace, entry.span(), "this origin climbs out of its space"));
+            return self.report(Diagnostic::new(
+                Code::EscapesSpace,
+                entry.span(),
+                "this origin climbs out of its space",
+            ));
         }
         Some((space, template))
     }
@@ -95,10 +135,14 @@ impl Reader {
         let mut template = self.template(entry)?;
         let problem = |code, message| Diagnostic::new(code, entry.span(), message);
         let Some((Owner::Node, space)) = template.take_space() else {
-            return self.report(problem(Code::EscapesSpace, "`at` must start with `$NODE_HELD`, `$NODE_VOLUME` or `$NODE_TMP`"));
+            return self.report(problem(
+                Code::EscapesSpace,
+                "`at` must start with `$NODE_HELD`, `$NODE_VOLUME` or `$NODE_TMP`",
+            ));
         };
         if !template.parts.is_empty() {
-            return self.report(problem(Code::MisplacedVariable, "`at` can name no variable after its space"));
+            return self
+                .report(problem(Code::MisplacedVariable, "`at` can name no variable after its space"));
         }
         match downward(Path::new(&template.tail)) {
             Some(path) => Some(Place { space, path }),
@@ -118,7 +162,9 @@ impl Reader {
             return self.report(Diagnostic::new(Code::BadBoxPath, span, "a box path cannot have `..` in it"));
         }
         if written.is_relative() {
-            let meant = text.strip_prefix('~').map_or(format!("/{}", text.trim_start_matches("./")), |rest| format!("/root{rest}"));
+            let meant = text
+                .strip_prefix('~')
+                .map_or(format!("/{}", text.trim_start_matches("./")), |rest| format!("/root{rest}"));
             let problem = Diagnostic::new(Code::BadBoxPath, span, "a box path must be absolute");
             return self.report(problem.fix(&entry.value.part(&(0..text.len())), meant));
         }
@@ -130,7 +176,11 @@ impl Reader {
         let written = path.value.as_written();
         let holds_ours = ["/dev", "/run/dabs"].iter().any(|ours| Path::new(ours).starts_with(&written));
         if holds_ours || RESERVED.iter().any(|reserved| written.starts_with(reserved)) {
-            return self.report(Diagnostic::new(Code::BadBoxPath, &path.span, format!("the box needs {} for itself", written.display())));
+            return self.report(Diagnostic::new(
+                Code::BadBoxPath,
+                &path.span,
+                format!("the box needs {} for itself", written.display()),
+            ));
         }
         Some(path)
     }

@@ -30,7 +30,11 @@ impl Log {
     /// On a full disk the output is dropped: that must not stop the command.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self.write(bytes) {
-            Err(error) if [io::ErrorKind::StorageFull, io::ErrorKind::QuotaExceeded].contains(&error.kind()) => Ok(()),
+            Err(error)
+                if [io::ErrorKind::StorageFull, io::ErrorKind::QuotaExceeded].contains(&error.kind()) =>
+            {
+                Ok(())
+            }
             other => other,
         }
     }

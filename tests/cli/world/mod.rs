@@ -109,6 +109,13 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
+    /// Writes a `dabs.yaml` whose one recipe `r` has the `shell` image and these other `fields`, in
+    /// flow style, and trusts it.
+    pub fn recipe(&self, fields: &str) {
+        self.write("dabs.yaml", format!("recipes:\n  r: {{image: shell, {fields}}}\n"));
+        self.ok("git dabs trust");
+    }
+
     /// Boots a lasting box on a new worktree `name`, and returns the box's id.
     pub fn boot(&self, name: &str) -> String {
         self.ok(&format!("git dabs up --egress none --no-command --name {name}"))

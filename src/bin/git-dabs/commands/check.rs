@@ -37,7 +37,8 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 fn show(mut report: Report, recipes: usize) -> Result<()> {
-    let untrusted = report.diagnostics.extract_if(.., |diagnostic| diagnostic.code == Code::Untrusted).count();
+    let untrusted =
+        report.diagnostics.extract_if(.., |diagnostic| diagnostic.code == Code::Untrusted).count();
     if !report.diagnostics.is_empty() {
         ui::print(diagnostics::render(&report))?;
     }
@@ -47,7 +48,10 @@ fn show(mut report: Report, recipes: usize) -> Result<()> {
         ui::done(format!("{}: {}, no errors", ui::path(&report.path), count(recipes, "recipe")));
     }
     if untrusted > 0 {
-        ui::hint(format!("{} not yet trusted: `git dabs trust` prints and approves them", count(untrusted, "grant")));
+        ui::hint(format!(
+            "{} not yet trusted: `git dabs trust` prints and approves them",
+            count(untrusted, "grant")
+        ));
     }
     Ok(())
 }

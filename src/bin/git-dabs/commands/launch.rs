@@ -43,7 +43,8 @@ pub struct Flags {
 }
 
 fn egress() -> impl TypedValueParser<Value = Egress> {
-    PossibleValuesParser::new(["open", "none"]).map(|word| if word == "open" { Egress::Open } else { Egress::None })
+    PossibleValuesParser::new(["open", "none"])
+        .map(|word| if word == "open" { Egress::Open } else { Egress::None })
 }
 
 fn variable(text: OsString) -> Result<(String, Option<OsString>), &'static str> {
@@ -101,7 +102,9 @@ impl<'a> Launch<'a> {
     fn request(&self) -> Result<Request> {
         let with_value = |(key, value): (String, Option<OsString>)| {
             let value = value.or_else(|| std::env::var_os(&key));
-            value.with_context(|| format!("`-e {key}` names a variable that is not set here")).map(|value| (key, value))
+            value
+                .with_context(|| format!("`-e {key}` names a variable that is not set here"))
+                .map(|value| (key, value))
         };
         Ok(Request {
             name: self.flags.name.clone(),
@@ -115,9 +118,14 @@ impl<'a> Launch<'a> {
 
     /// `left_up` is told of a box that outlives this command.
     pub fn run(self, cx: &Context, left_up: impl FnOnce(&Node) -> Result<()>) -> Result<ExitCode> {
-        let (found, mode, request, argv) = (self.chosen.resolved.found, self.mode(), self.request()?, self.argv());
+        let (found, mode, request, argv) =
+            (self.chosen.resolved.found, self.mode(), self.request()?, self.argv());
         let has_command = self.command.is_some() || !self.flags.arguments.is_empty();
-        ensure!(found.recipe.image.is_some() || !has_command, "`{}` boots no box, so it can run no command", found.recipe.name.value);
+        ensure!(
+            found.recipe.image.is_some() || !has_command,
+            "`{}` boots no box, so it can run no command",
+            found.recipe.name.value
+        );
         if !self.chosen.resolved.diagnostics.is_empty() {
             ui::show(&diagnostics::render(&found.file.report(self.chosen.resolved.diagnostics.clone())));
         }
@@ -132,7 +140,9 @@ impl<'a> Launch<'a> {
         let command = Command { argv, subfolder: booted.subfolder.clone(), ..Command::default() };
         let code = match mode {
             Mode::Idle => return left_up(&booted.release()?).map(|()| ExitCode::SUCCESS),
-            Mode::Detached => return left_up(&booted.detach(command, self.keep)?).map(|()| ExitCode::SUCCESS),
+            Mode::Detached => {
+                return left_up(&booted.detach(command, self.keep)?).map(|()| ExitCode::SUCCESS);
+            }
             Mode::Foreground if self.keep => {
                 let node = booted.release()?;
                 let code = exec::in_foreground(cx, &node, &command);

@@ -3,14 +3,14 @@
 mod cd;
 mod check;
 mod exec;
+mod info;
 mod launch;
+mod ls;
 mod recipe;
 mod recipes;
+mod rm;
 mod schema;
 mod trust;
-mod info;
-mod ls;
-mod rm;
 mod up;
 
 use std::process::ExitCode;

@@ -40,7 +40,8 @@ pub fn run(cx: &Context, mut args: Args) -> Result<ExitCode> {
         Some(path) => cx.registry_with(Path::new(path)).map(|(registry, layer)| (registry, Some(layer)))?,
         None => (cx.registry()?, None),
     };
-    let found = layer.map_or_else(|| registry.select(name.as_deref(), "sh"), |layer| only_recipe(&registry, layer))?;
+    let found = layer
+        .map_or_else(|| registry.select(name.as_deref(), "sh"), |layer| only_recipe(&registry, layer))?;
 
     let mut launch = Launch::new(cx.choose(found)?, args.flags);
     launch.keep |= launch.mode() == Mode::Detached;
@@ -52,7 +53,11 @@ pub fn run(cx: &Context, mut args: Args) -> Result<ExitCode> {
         }
     }
     launch.run(cx, |node| {
-        ui::print(format!("id: {}\ninstance: {}", node.id, node.as_box().map_or("", |record| &record.instance)))
+        ui::print(format!(
+            "id: {}\ninstance: {}",
+            node.id,
+            node.as_box().map_or("", |record| &record.instance)
+        ))
     })
 }
 

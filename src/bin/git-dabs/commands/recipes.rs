@@ -27,11 +27,16 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         _ => registry.recipes().into_values().collect(),
     };
     let default = registry.default().map_or("wtbox", |(_, name)| &name.value);
-    let is_broken = |found: &Found<'_>| found.recipe.diagnostics.iter().any(|problem| problem.code.refuses_boot());
+    let is_broken =
+        |found: &Found<'_>| found.recipe.diagnostics.iter().any(|problem| problem.code.refuses_boot());
 
     if args.print.is_some() {
-        let entry = |found: &Found<'_>| (found.recipe.name.value.as_str().into(), found.recipe.yaml.to_value());
-        let file = serde_yaml::Mapping::from_iter([("recipes".into(), serde_yaml::Value::Mapping(recipes.iter().map(entry).collect()))]);
+        let entry =
+            |found: &Found<'_>| (found.recipe.name.value.as_str().into(), found.recipe.yaml.to_value());
+        let file = serde_yaml::Mapping::from_iter([(
+            "recipes".into(),
+            serde_yaml::Value::Mapping(recipes.iter().map(entry).collect()),
+        )]);
         ui::print(serde_yaml::to_string(&file)?.trim_end())?;
     } else if args.json {
         let entry = |found: &Found<'_>| {
@@ -50,7 +55,11 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         for found in &recipes {
             let name = &found.recipe.name.value;
             let label = if name == default { format!("{name} (default)") } else { name.clone() };
-            let about = if is_broken(found) { Cell::new("broken: `check` says why", BAD) } else { found.recipe.description.trim().into() };
+            let about = if is_broken(found) {
+                Cell::new("broken: `check` says why", BAD)
+            } else {
+                found.recipe.description.trim().into()
+            };
             table.row([label.into(), Cell::new(found.file.layer.to_string(), DIM), about]);
         }
         ui::print(table.render(""))?;

@@ -84,7 +84,11 @@ fn targets(cx: &Context, args: &Args) -> Result<Vec<NodeId>> {
         let mut nodes = handles.nodes;
         nodes.retain(|node| args.all || node.project == cx.project_id);
         let all = ops::survey(&cx.store, &nodes);
-        return Ok(all.iter().filter(|seen| !seen.is_active(&all)).map(|seen| seen.node.id.clone()).collect());
+        return Ok(all
+            .iter()
+            .filter(|seen| !seen.is_active(&all))
+            .map(|seen| seen.node.id.clone())
+            .collect());
     }
     let mut targets = Vec::new();
     for handle in &args.handles {

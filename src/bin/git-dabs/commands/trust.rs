@@ -28,7 +28,8 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let registry = args.file.as_ref().map_or_else(|| cx.registry(), |file| Ok(cx.registry_with(file)?.0))?;
-    let approved = registry.layer(Layer::Project).map(|file| cx.trust(&registry, file)).transpose()?.unwrap_or_default();
+    let approved =
+        registry.layer(Layer::Project).map(|file| cx.trust(&registry, file)).transpose()?.unwrap_or_default();
     let mut approved = approved.iter().filter(|(_, grants)| !grants.is_empty()).peekable();
     if approved.peek().is_none() {
         ui::note("This project asks nothing of the host.");
@@ -51,8 +52,15 @@ pub fn ask<'a>(cx: &Context, chosen: Chosen<'a>) -> Result<Trusted<'a>> {
         if !ui::can_ask() {
             let is_elsewhere = found.file.layer == Layer::Project
                 && cx.registry()?.layer(Layer::Project).is_none_or(|nearest| nearest.path != found.file.path);
-            let file = if is_elsewhere { format!(" {}", shell_words::quote(&found.file.path.to_string_lossy())) } else { String::new() };
-            bail!(Problem::new("that is not trusted yet").hint(format!("if it is what you want, run `git dabs trust{file}`")));
+            let file = if is_elsewhere {
+                format!(" {}", shell_words::quote(&found.file.path.to_string_lossy()))
+            } else {
+                String::new()
+            };
+            bail!(
+                Problem::new("that is not trusted yet")
+                    .hint(format!("if it is what you want, run `git dabs trust{file}`"))
+            );
         }
         if !ui::ask("Trust it?")? {
             bail!("nothing was done");

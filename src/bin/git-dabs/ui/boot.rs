@@ -14,13 +14,22 @@ pub fn announce(up: &Up) {
     for node in &up.made {
         let (handle, folder) = (node.handle(), path(&node.path()));
         match &node.kind {
-            Kind::Worktree(record) => done(format!("worktree {handle} on {}, cut from {}: {folder}", record.branch, record.base_name())),
-            Kind::Workdir(record) => done(format!("workdir {handle}, a copy of {}: {folder}", path(&record.origin))),
+            Kind::Worktree(record) => done(format!(
+                "worktree {handle} on {}, cut from {}: {folder}",
+                record.branch,
+                record.base_name()
+            )),
+            Kind::Workdir(record) => {
+                done(format!("workdir {handle}, a copy of {}: {folder}", path(&record.origin)))
+            }
             _ => {}
         }
     }
     if up.left_behind > 0 {
-        warn(format!("your uncommitted edits stay behind ({}): a worktree starts from a commit", count(up.left_behind, "file")));
+        warn(format!(
+            "your uncommitted edits stay behind ({}): a worktree starts from a commit",
+            count(up.left_behind, "file")
+        ));
     }
 }
 
@@ -31,11 +40,16 @@ pub fn sum_up(cx: &Context, node: &Node) {
     match (seen.work(), node.as_worktree()) {
         (Some(work), _) if work.state() == State::NoDiff => {
             note(format!("{handle} is no-diff"));
-            hint(format!("`git dabs up --worktree {handle}` goes on there, and `git dabs rm {handle}` removes it"));
+            hint(format!(
+                "`git dabs up --worktree {handle}` goes on there, and `git dabs rm {handle}` removes it"
+            ));
         }
         (Some(work), Some(record)) => {
             note(format!("{handle}: {} ({})", work.state(), work.evidence().join(", ")));
-            hint(format!("`git log {}` shows its commits, and `git dabs up --worktree {handle}` goes on there", record.branch));
+            hint(format!(
+                "`git log {}` shows its commits, and `git dabs up --worktree {handle}` goes on there",
+                record.branch
+            ));
         }
         _ if seen.spaces.held || seen.spaces.volume => {
             note(format!("{handle} keeps its files: {}", path(&node.path())));
@@ -58,7 +72,8 @@ impl CopyProgress {
 
     pub fn add(&self, bytes: u64) {
         if self.bar.message().is_empty() && self.started.elapsed() > Duration::from_millis(500) {
-            let style = ProgressStyle::with_template("{spinner} {msg} {bytes}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let style = ProgressStyle::with_template("{spinner} {msg} {bytes}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
             self.bar.set_style(style);
             self.bar.set_message("copying");
             self.bar.set_draw_target(ProgressDrawTarget::stderr());

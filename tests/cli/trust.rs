@@ -1,0 +1,98 @@
+//! A project's file reaches the host only as far as the user has approved.
+
+use crate::world::tmux::Tmux;
+use crate::world::{World, assert_has};
+
+fn edit(w: &World, fields: &str) {
+    w.write("dabs.yaml", format!("recipes:\n  r: {{image: shell, command: [echo, booted], {fields}}}\n"));
+}
+
+#[test]
+fn each_kind_of_grant_is_asked_for() {
+    for (fields, asked) in [
+        ("sources: [{mount: ., path: /w, ro: true}]", "myproj (mount)"),
+        ("sources: [{copy: ., path: /w}]", "myproj (copy)"),
+        ("sources: [{mkmount: ~/new, path: /w}]", "new (mkmount)"),
+        ("sources: [{worktree: ../other, path: /w}]", "other (worktree)"),
+        ("sources: [{mkmount: $NODE_TMP/$LANG, path: /w}]", "use $LANG"),
+        ("pass_env: [LANG]", "pass $LANG"),
+    ] {
+        let w = World::new();
+        w.ok("git clone -q . ../other");
+        edit(&w, fields);
+        assert_has(&w.refused("yes | git dabs recipe r -y"), &[asked, "git dabs trust"]);
+        assert_eq!(
+            w.ok("git dabs check --json | jq -r '.[] | .severity, .code'; test ! -e ~/new"),
+            "hint\nuntrusted"
+        );
+        w.assert_nothing_left();
+        assert_has(&w.ok("git dabs trust"), &[asked]);
+        assert_eq!(w.ok("git dabs up r; git dabs check --json"), "booted\n[]");
+        w.refused("git dabs trust --revoke; git dabs up r");
+    }
+}
+
+#[test]
+fn a_worktree_the_spaces_and_global_recipes_are_free() {
+    let w = World::new();
+    edit(&w, "env: {A: b}, sources: [{worktree: ., path: /w}, {mkmount: $PROJECT_VOLUME/x, path: /x}]");
+    w.write(
+        "../.dabs/recipes.yaml",
+        "recipes:\n  g: {image: shell, pass_env: [LANG], sources: [{mount: ., path: /w}]}",
+    );
+    assert_eq!(w.ok("git dabs up r; git dabs up g -- cat /w/a"), "booted\none");
+}
+
+#[test]
+fn only_an_edit_that_adds_a_grant_asks_again() {
+    let w = World::new();
+    w.ok("mkdir data ../private");
+    w.recipe("sources: [{mount: data, path: /d, ro: true}, {mount: ., path: /w}]");
+    edit(
+        &w,
+        "env: {A: b}, sources: [{mount: ./data/, path: /other, ro: true}, {mount: ., path: /w, ro: true}]",
+    );
+    w.ok("git dabs up r");
+    w.refused("rmdir data; ln -s ../private data; git dabs up r");
+    edit(&w, "sources: [{mount: data, path: /d}]");
+    w.refused("rm data; mkdir data; git dabs up r");
+}
+
+#[test]
+fn trust_approves_exactly_what_is_asked_now_and_by_whom() {
+    let w = World::new();
+    w.recipe("pass_env: [KEY]");
+    w.refused("sed -i 's/ r:/ other:/' dabs.yaml; git dabs up other");
+    w.recipe("pass_env: [LANG]");
+    edit(&w, "pass_env: [KEY]");
+    w.refused("git dabs up r");
+}
+
+#[test]
+fn wider_egress_is_a_grant() {
+    let w = World::new();
+    for _ in 0..2 {
+        edit(&w, "egress: none");
+        w.ok("git dabs up r");
+        edit(&w, "");
+        assert_has(&w.refused("git dabs up r"), &["widen its egress to open"]);
+        w.ok("git dabs trust; git dabs up r");
+    }
+    let w = World::new();
+    w.write("../.dabs/recipes.yaml", "recipes:\n  r: {image: shell, egress: none}");
+    edit(&w, "");
+    w.refused("git dabs up r");
+    w.ok("git dabs trust; git dabs up r; git dabs up r");
+}
+
+#[test]
+fn a_terminal_is_asked_once() {
+    let w = World::new();
+    edit(&w, "pass_env: [LANG]");
+    let t = Tmux::open(&w);
+    t.enter("git dabs up r");
+    t.expect_prompt("Trust it? [y/N]");
+    t.press("y");
+    t.expect("booted");
+    assert_eq!(w.ok("git dabs up r"), "booted");
+}
