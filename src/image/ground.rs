@@ -1,11 +1,14 @@
 //! A box's throwaway files on the host: its own root, and what it writes over an image.
 
 use std::cell::Cell;
+use std::ffi::OsString;
 use std::fs;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use gix::bstr::ByteSlice;
 use nix::libc;
 
 use crate::sandbox::{self, Content};
@@ -13,20 +16,38 @@ use crate::store::{erase, files};
 
 pub struct Ground {
     scratch: PathBuf,
-    pub(super) has_overlay: bool,
+    /// The host's mount points, if its bubblewrap has overlay.
+    mounted: Option<Vec<PathBuf>>,
     hostname: String,
-    folders: Cell<usize>,
+    paths: Cell<usize>,
 }
 
 impl Ground {
     pub fn new(scratch: PathBuf, has_overlay: bool, hostname: &str) -> Result<Self> {
         files::make_dirs(&scratch)?;
-        Ok(Self { scratch, has_overlay, hostname: hostname.into(), folders: Cell::new(0) })
+        Ok(Self {
+            scratch,
+            mounted: has_overlay.then(mount_points).transpose()?,
+            hostname: hostname.into(),
+            paths: Cell::new(0),
+        })
+    }
+
+    pub(super) fn new_path(&self) -> PathBuf {
+        self.scratch.join(self.paths.replace(self.paths.get() + 1).to_string())
     }
 
     pub(super) fn new_folder(&self) -> Result<PathBuf> {
-        let path = self.scratch.join(self.folders.replace(self.folders.get() + 1).to_string());
+        let path = self.new_path();
         files::make_dirs(&path).map(|()| path)
+    }
+
+    /// The kernel refuses an overlay that would uncover what a mount in `folder` hides.
+    pub(super) fn can_overlay(&self, folder: &Path) -> bool {
+        let Some((mounted, folder)) = self.mounted.as_ref().zip(folder.canonicalize().ok()) else {
+            return false;
+        };
+        folder.is_dir() && !mounted.iter().any(|point| point.starts_with(&folder) && *point != folder)
     }
 
     /// `layers`, the lowest first, with the box's writes kept apart.
@@ -63,4 +84,14 @@ impl Ground {
         }
         Ok(())
     }
+}
+
+fn mount_points() -> Result<Vec<PathBuf>> {
+    let table = fs::read("/proc/self/mounts")?;
+    let unescape = |field: &[u8]| field.replace(r"\040", " ").replace(r"\011", "\t").replace(r"\134", r"\");
+    Ok(table
+        .lines()
+        .filter_map(|line| line.fields().nth(1))
+        .map(|field| OsString::from_vec(unescape(field)).into())
+        .collect())
 }

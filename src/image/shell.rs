@@ -1,12 +1,12 @@
-//! The built-in image `shell`: a fresh root, the host's `/usr`, and an `/etc` with no secrets.
+//! The built-in image `shell`: a fresh root, the host's `/usr` and toolchains, and an `/etc` with no secrets.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Ground, Layout, PATH};
+use super::{Ground, Layout, local, toolchains};
 use crate::sandbox::{self, Access, Content, Mount};
 use crate::store::files;
 
@@ -61,25 +61,14 @@ pub fn lay_out(ground: &Ground) -> Result<Layout> {
         fs::write(root.join("etc").join(name), text)?;
     }
     symlink("/proc/self/mounts", root.join("etc/mtab"))?;
-    for path in host_etc()? {
+    for path in FROM_ETC.iter().flat_map(|pattern| files::glob("/etc".as_ref(), pattern)) {
         carry(&path, &root, &mut mounts)
             .with_context(|| format!("cannot give the box {}", path.display()))?;
     }
-    Ok(Layout { mounts, env: [("PATH".to_owned(), PATH.into())].into(), is_foreign: false })
-}
-
-fn host_etc() -> Result<Vec<PathBuf>> {
-    let etc = Path::new("/etc");
-    let present = files::names_in(etc)?;
-    let expand = |name: &&str| match name.strip_suffix('*') {
-        Some(start) => {
-            let matching =
-                present.iter().filter(|name| name.as_encoded_bytes().starts_with(start.as_bytes()));
-            matching.map(|name| etc.join(name)).collect()
-        }
-        None => vec![etc.join(name)],
-    };
-    Ok(FROM_ETC.iter().flat_map(expand).collect())
+    let mut layout = Layout { mounts, ..Layout::default() };
+    local::lay_out(ground, &mut layout)?;
+    toolchains::carry(ground, &mut layout)?;
+    Ok(layout)
 }
 
 /// Gives the box the host's `path`, as far as every user of the host may read it.

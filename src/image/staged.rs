@@ -27,12 +27,12 @@ pub fn lay_out(image: &Path, ground: &Ground) -> Result<Layout> {
     }
 
     let (rootfs, own) = (files::resolve(&image.join("rootfs"))?, ground.new_folder()?);
-    let root = if ground.has_overlay {
+    let root = if ground.can_overlay(&rootfs) {
         ground.overlay(vec![rootfs.clone(), own.clone()])?
     } else {
         copy_tree(&files::open_dir(&rootfs)?, &own, &|_| ()).context("cannot copy the image")?;
         Content::Fixed(own.clone(), Access::Writable)
     };
     ground.furnish(&own, &rootfs)?;
-    Ok(Layout { mounts: vec![Mount::new("/", root)], env, is_foreign: true })
+    Ok(Layout { mounts: vec![Mount::new("/", root)], env, is_foreign: true, carried: Vec::new() })
 }

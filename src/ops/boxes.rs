@@ -1,11 +1,14 @@
 //! Using a live box, and tidying up after one.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use anyhow::{Result, bail};
 
 use super::{Context, destroy, mount_points};
 use crate::Problem;
-use crate::sandbox::{Command, Exit, Instance};
-use crate::store::{Handles, Node, NodeId, Space, Store};
+use crate::sandbox::{Command, Exit, Instance, Progress};
+use crate::store::{Handles, Node, NodeId, Space, Store, files};
 use crate::worktree::Worktree;
 
 /// The live box that `handle` names, or the only one on the worktree or workdir that it names.
@@ -29,6 +32,74 @@ pub fn live_box(cx: &Context, handle: &str) -> Result<Node> {
         }
         ref several => bail!(Handles::ambiguous(handle, several)),
     }
+}
+
+/// The box with a detached command that `handle` names, or the latest on the place that it names.
+pub fn detached_box(cx: &Context, handle: &str) -> Result<Node> {
+    let handles = cx.handles()?;
+    let latest =
+        handles.boxes(handles.one(handle)?).into_iter().rfind(|node| Instance::of(node).detached().is_some());
+    let none = || {
+        Problem::new(format!("`{handle}` has no detached command")).hint("`git dabs up --detach` starts one")
+    };
+    Ok(latest.ok_or_else(none)?.clone())
+}
+
+/// The same, for a command that is still running. There must be only one.
+pub fn attachable_box(cx: &Context, handle: &str) -> Result<Node> {
+    let handles = cx.handles()?;
+    let mut boxes = handles.boxes(handles.one(handle)?);
+    boxes.retain(|node| Instance::of(node).detached() == Some(Progress::Running));
+    match boxes[..] {
+        [only] => Ok(only.clone()),
+        [] => detached_box(cx, handle).and_then(|_| {
+            bail!(
+                Problem::new("the command has ended")
+                    .hint(format!("`git dabs logs {handle}` shows its output"))
+            )
+        }),
+        _ => bail!(Handles::ambiguous(handle, &boxes)),
+    }
+}
+
+/// How to get a `program` that the box `node` lacks.
+pub fn advice_on_missing(store: &Store, node: &Node, program: &OsStr) -> Vec<String> {
+    let mut advice = Vec::new();
+    let is_shell = node
+        .as_box()
+        .is_some_and(|record| record.instance.rsplit_once('-').is_some_and(|(image, _)| image == "shell"));
+    if is_shell && store.has_image("shell") {
+        advice.push(format!(
+            "the image staged at {} stands in for the built-in `shell`",
+            store.image("shell").display()
+        ));
+    }
+    if let Some(found) =
+        program.to_str().and_then(files::find_program).and_then(|found| found.canonicalize().ok())
+    {
+        let [origin, at] = [found, Path::new("/usr/local/bin").join(program)]
+            .map(|path| serde_json::Value::from(path.to_string_lossy()));
+        advice.push(format!(
+            "the host has it; add this to a recipe's sources: `{{ mount: {origin}, path: {at}, ro: true }}`"
+        ));
+    }
+    advice
+}
+
+/// Waits for the box's detached command.
+pub fn wait(store: &Store, node: &Node) -> Result<Ran> {
+    let Progress::Exited(code) = Instance::of(node).wait()? else {
+        bail!(
+            Problem::new("the command was cut off with no exit code, as by a reboot")
+                .hint(format!("`git dabs logs {}` shows how far it got", node.handle()))
+        );
+    };
+    let parent = parent(store, node);
+    let synced = parent
+        .as_ref()
+        .and_then(|parent| Worktree::of(store, parent))
+        .map_or(Ok(()), |worktree| worktree.sync());
+    Ok(Ran { exit: Exit::Code(code), synced })
 }
 
 pub struct Ran {

@@ -7,19 +7,25 @@ use anyhow::{Result, bail};
 use super::Context;
 use crate::recipe::trust::{Grant, Trust};
 use crate::recipe::{
-    Code, Diagnostic, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, Spanned,
+    Code, Diagnostic, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, SourceKind, Spanned,
 };
 use crate::store::files;
 use crate::worktree::Checkout;
+use crate::worktree::include::{self, Include};
 
 /// A recipe that can boot here, once its pending grants are approved.
 pub struct Chosen<'a> {
     pub resolved: Resolved<'a>,
-    pub pending: Vec<Spanned<Grant>>,
+    pending: Vec<Spanned<Grant>>,
+    include: Include,
+    pending_include: Vec<Grant>,
 }
 
 /// A recipe that has all the trust it needs. Only this can boot.
-pub struct Trusted<'a>(pub(super) Resolved<'a>);
+pub struct Trusted<'a> {
+    pub(super) resolved: Resolved<'a>,
+    pub(super) include: Include,
+}
 
 impl Context {
     /// The top of the user's checkout; outside a repository, the current folder.
@@ -86,15 +92,27 @@ impl Context {
         if resolved.diagnostics.iter().any(|diagnostic| diagnostic.code.refuses_boot()) {
             bail!(found.file.report(resolved.diagnostics));
         }
-        let pending = Trust::load(&self.store, &self.project_id)?.pending(&resolved, &site);
-        Ok(Chosen { resolved, pending })
+        let trust = Trust::load(&self.store, &self.project_id)?;
+        let cuts =
+            found.recipe.sources.iter().any(|source| matches!(source.kind.value, SourceKind::Worktree(_)));
+        let include = if cuts { Include::read(self.top())? } else { Include::default() };
+        Ok(Chosen {
+            pending: trust.pending(&resolved, &site),
+            pending_include: trust.pending_include(&include.0),
+            resolved,
+            include,
+        })
     }
 
-    /// Approves what `file` now asks, and no longer anything else. Returns that, by recipe.
-    pub fn trust(&self, registry: &Registry, file: &File) -> Result<Vec<(String, Vec<Grant>)>> {
+    /// Approves what the project now asks, and no longer anything else. Returns that, by who asks.
+    pub fn trust(&self, registry: &Registry) -> Result<Vec<(String, Vec<Grant>)>> {
         registry.check_readable()?;
-        let (site, mut approved) = (self.site(), Vec::new());
+        let (site, include) = (self.site(), Include::read(self.top())?);
+        let mut approved =
+            vec![(include::FILE_NAME.to_owned(), Trust::default().pending_include(&include.0))];
         Trust::update(&self.store, &self.project_id, |trust| {
+            trust.approve_include(&include.0);
+            let Some(file) = registry.layer(Layer::Project) else { return };
             trust.forget(&file.path);
             for resolved in resolve_all(registry, file, &site) {
                 let asked = trust.asked(&resolved, &site);
@@ -110,12 +128,20 @@ impl Context {
 }
 
 impl<'a> Chosen<'a> {
-    /// Records the pending grants as approved. Call it only if there are none, or the user has agreed.
+    /// The grants that are not yet approved.
+    pub fn asks(&self) -> impl Iterator<Item = &Grant> {
+        self.pending.iter().map(|grant| &grant.value).chain(&self.pending_include)
+    }
+
+    /// Records those as approved. Call it only if there are none, or the user has agreed.
     pub fn approve(self, cx: &Context) -> Result<Trusted<'a>> {
         if self.resolved.found.file.layer == Layer::Project {
             Trust::update(&cx.store, &cx.project_id, |trust| trust.approve(&self.resolved, &self.pending))?;
         }
-        Ok(Trusted(self.resolved))
+        if !self.pending_include.is_empty() {
+            Trust::update(&cx.store, &cx.project_id, |trust| trust.approve_include(&self.include.0))?;
+        }
+        Ok(Trusted { resolved: self.resolved, include: self.include })
     }
 }
 

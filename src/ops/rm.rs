@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::{Condition, Seen, destroy, survey};
 use crate::Problem;
 use crate::sandbox::Instance;
-use crate::store::{Kind, Node, NodeId, Space, Store};
+use crate::store::{Node, NodeId, Space, Store};
 use crate::worktree::{State, Worktree};
 
 /// The losses that a user has agreed to, or that a plan needs agreed to.
@@ -78,12 +78,10 @@ impl Removal {
     pub fn stop(&self, store: &Store) -> Result<()> {
         for node in self.live_boxes() {
             let lock = store.lock_project(&node.project)?;
-            if let Some(mut node) = store.node(&node.id)
-                && let Kind::Box(record) = &mut node.kind
-            {
-                record.lasting = true;
-                node.save()?;
-            }
+            store
+                .node(&node.id)
+                .map(|mut node| node.update_box(|record| record.lasting = true))
+                .transpose()?;
             drop(lock);
             Instance::of(node).stop()?;
         }

@@ -57,7 +57,7 @@ impl<'a> Found<'a> {
             resolved.sources.extend(location.map(|location| (source, location)));
         }
         resolved.diagnostics.extend(self.recipe.image.as_ref().and_then(|image| site.check_image(image)));
-        resolved.check_mount_points();
+        resolved.check_mount_points(site);
         resolved
     }
 }
@@ -160,7 +160,8 @@ impl Resolved<'_> {
     }
 
     /// A mount needs something to land on, and that cannot be made where the box may only read.
-    fn check_mount_points(&mut self) {
+    fn check_mount_points(&mut self, site: &Site<'_>) {
+        let is_shell = |image: &Spanned<Image>| matches!(&image.value, Image::Named(name) if name == "shell" && !site.store.has_image(name));
         let placed = |(source, location): &(&Source, Location)| {
             Some((source.path.as_ref()?.value.as_written(), source.read_only, location.clone()))
         };
@@ -168,18 +169,20 @@ impl Resolved<'_> {
             self.sources.iter().filter_map(placed).map(|(at, ro, location)| (at, (ro, location))).collect();
         for path in self.sources.iter().filter_map(|(source, _)| source.path.as_ref()) {
             let at = path.value.as_written();
-            let Some((outer, (read_only, location))) =
-                at.ancestors().skip(1).find_map(|above| mounts.get_key_value(above))
-            else {
-                continue;
-            };
-            let inner = at.strip_prefix(outer).unwrap_or(&at);
-            let why = match location {
-                Location::Host(host) if host.is_file() => "a file",
-                Location::Host(host) if *read_only && !host.join(inner).exists() => {
-                    "read-only and has nothing there"
+            let is_new_in_usr = || at.starts_with("/usr") && !at.starts_with("/usr/local") && !at.exists();
+            let (outer, why) = match at.ancestors().skip(1).find_map(|above| mounts.get_key_value(above)) {
+                Some((outer, (_, Location::Host(host)))) if host.is_file() => (&**outer, "a file"),
+                Some((outer, (true, Location::Host(host))))
+                    if !host.join(at.strip_prefix(outer).unwrap_or(&at)).exists() =>
+                {
+                    (&**outer, "read-only and has nothing there")
                 }
-                Location::Space(Owner::Node, _) if *read_only => "read-only and starts empty",
+                Some((outer, (true, Location::Space(Owner::Node, _)))) => {
+                    (&**outer, "read-only and starts empty")
+                }
+                None if is_new_in_usr() && self.found.recipe.image.as_ref().is_some_and(is_shell) => {
+                    (Path::new("/usr"), "read-only, but for /usr/local")
+                }
                 _ => continue,
             };
             let message =
@@ -217,7 +220,7 @@ impl Site<'_> {
         &self,
         Spanned { value: Image::Named(name), span }: &Spanned<Image>,
     ) -> Option<Diagnostic> {
-        if name == "shell" || self.store.image(name).join("rootfs").is_dir() {
+        if name == "shell" || self.store.has_image(name) {
             return None;
         }
         let problem = Diagnostic::new(Code::UnknownImage, span, format!("there is no image `{name}`"));

@@ -15,10 +15,25 @@ use crate::store::{Lock, NodeId, Store, erase, files};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "grant", rename_all = "snake_case")]
 pub enum Grant {
-    Origin { kind: String, path: PathBuf, ro: bool },
-    Variable { name: String },
-    PassEnv { name: String },
-    Egress { to: String },
+    Origin {
+        kind: String,
+        path: PathBuf,
+        ro: bool,
+    },
+    Variable {
+        name: String,
+    },
+    PassEnv {
+        name: String,
+    },
+    Egress {
+        to: String,
+    },
+    /// A pattern of `.worktreeinclude`, and the `!` patterns after it.
+    Include {
+        pattern: String,
+        except: BTreeSet<String>,
+    },
 }
 
 impl fmt::Display for Grant {
@@ -30,6 +45,9 @@ impl fmt::Display for Grant {
             }
             Self::Variable { name } => write!(f, "use ${name} in an origin"),
             Self::PassEnv { name } => write!(f, "pass ${name} into the box"),
+            Self::Include { pattern, .. } => {
+                write!(f, "copy ignored files that match `{pattern}` into new worktrees")
+            }
             Self::Egress { to } => write!(f, "widen its egress to {to}"),
         }
     }
@@ -43,6 +61,7 @@ pub struct Trust {
     grants: BTreeMap<PathBuf, BTreeMap<String, BTreeSet<Grant>>>,
     /// By recipe: what it had when it last booted or was approved.
     egress: BTreeMap<String, Egress>,
+    include: Vec<Grant>,
 }
 
 impl Trust {
@@ -60,7 +79,7 @@ impl Trust {
     pub fn revoke(store: &Store, project: &NodeId) -> Result<()> {
         match Self::load(store, project) {
             // The egress of earlier boots is a limit, not an approval.
-            Ok(_) => Self::update(store, project, |trust| trust.grants.clear()),
+            Ok(_) => Self::update(store, project, |trust| (trust.grants, trust.include) = Default::default()),
             Err(_) => erase(&record(store, project)),
         }
     }
@@ -124,6 +143,23 @@ impl Trust {
         self.egress.insert(recipe.name.value.clone(), recipe.egress.value);
     }
 
+    /// What these patterns of `.worktreeinclude` ask that is not yet approved.
+    pub fn pending_include(&self, patterns: &[String]) -> Vec<Grant> {
+        let covers = |approved: &Grant, asked: &Grant| match (approved, asked) {
+            (Grant::Include { pattern: a, except: fewer }, Grant::Include { pattern: b, except }) => {
+                a == b && fewer.is_subset(except)
+            }
+            _ => false,
+        };
+        include_grants(patterns)
+            .filter(|asked| !self.include.iter().any(|approved| covers(approved, asked)))
+            .collect()
+    }
+
+    pub fn approve_include(&mut self, patterns: &[String]) {
+        self.include = include_grants(patterns).collect();
+    }
+
     pub fn forget(&mut self, file: &Path) {
         self.grants.remove(file);
     }
@@ -132,6 +168,16 @@ impl Trust {
         let recipe = resolved.found.recipe;
         self.egress.get(&recipe.name.value).is_some_and(|last| recipe.egress.value.is_wider_than(last))
     }
+}
+
+fn include_grants(patterns: &[String]) -> impl Iterator<Item = Grant> {
+    let is_exception = |pattern: &&String| pattern.starts_with('!');
+    patterns.iter().enumerate().filter(move |(_, pattern)| !is_exception(pattern)).map(
+        move |(index, pattern)| Grant::Include {
+            pattern: pattern.clone(),
+            except: patterns[index..].iter().filter(is_exception).cloned().collect(),
+        },
+    )
 }
 
 fn record(store: &Store, project: &NodeId) -> PathBuf {

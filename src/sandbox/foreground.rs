@@ -50,6 +50,27 @@ impl Instance {
         session.leave(&still_open);
         exit
     }
+
+    /// Runs `command` with no input, and hands its stdout and stderr to `sink`.
+    pub fn run_aside(
+        &self,
+        command: &Command,
+        sink: impl FnMut(&[u8]) -> io::Result<()> + Send,
+    ) -> Result<Exit> {
+        let session = Session::open(self)?;
+        let (nothing, (output, theirs), (done, finish)) = (pipe()?.0, pipe()?, pipe()?);
+        rustix::io::ioctl_fionbio(&output, true)?;
+        session.run(command, &[nothing.as_fd(), theirs.as_fd(), theirs.as_fd()])?;
+        drop(theirs);
+        let (exit, still_open) = thread::scope(|scope| {
+            let relaying = scope.spawn(|| relay::output(output, done.as_fd(), sink));
+            let exit = std::iter::repeat_with(|| session.next_event()).find_map(Result::transpose);
+            drop(finish);
+            (exit, crate::joined(relaying))
+        });
+        session.leave(still_open?.as_slice());
+        exit.unwrap_or(Ok(Exit::BoxEnded))
+    }
 }
 
 /// Our ends of the command's stdio, and the ends that go into the box.

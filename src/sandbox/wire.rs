@@ -44,6 +44,12 @@ pub struct Command {
     pub env: BTreeMap<String, OsString>,
 }
 
+impl Command {
+    pub fn shell(line: impl Into<OsString>) -> Self {
+        Self { argv: vec!["sh".into(), "-c".into(), line.into()], ..Self::default() }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Answered by [`Event::Terminal`]. The command will run on it.

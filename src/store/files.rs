@@ -56,6 +56,24 @@ pub fn names_in(folder: &Path) -> Result<Vec<OsString>> {
     Ok(if_present(names).with_context(|| format!("cannot list {}", folder.display()))?.unwrap_or_default())
 }
 
+/// What exists under `root` that `pattern` names, in order. Each of its parts may have one `*`.
+pub fn glob(root: &Path, pattern: &str) -> Vec<PathBuf> {
+    let step = |folder: &PathBuf, part: &str| -> Vec<PathBuf> {
+        let Some((start, end)) = part.split_once('*') else {
+            return vec![folder.join(part).components().collect()];
+        };
+        let mut names = names_in(folder).unwrap_or_default();
+        names.retain(|name| name.to_str().is_some_and(|name| name.starts_with(start) && name.ends_with(end)));
+        names.sort();
+        names.iter().map(|name| folder.join(name)).collect()
+    };
+    let mut found = pattern.split('/').fold(vec![root.to_owned()], |found, part| {
+        found.iter().flat_map(|folder| step(folder, part)).collect()
+    });
+    found.retain(|path| path.exists());
+    found
+}
+
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),

@@ -62,6 +62,10 @@ impl Store {
         self.root.join("images").join(name)
     }
 
+    pub fn has_image(&self, name: &str) -> bool {
+        self.image(name).join("rootfs").is_dir()
+    }
+
     pub fn node_dir(&self, id: &NodeId) -> PathBuf {
         self.root.join("nodes").join(id.as_str())
     }

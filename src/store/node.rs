@@ -75,6 +75,8 @@ pub struct BoxRecord {
     pub recipe: String,
     /// The recipe as it was at boot, in YAML.
     pub recipe_text: String,
+    /// The toolchains that it was given from the host.
+    pub carried: Vec<String>,
     /// The node stays after the box has ended, even with empty spaces.
     pub lasting: bool,
 }
@@ -125,6 +127,13 @@ impl Node {
 
     pub fn save(&self) -> Result<()> {
         files::write_json(&self.dir.join(RECORD), self)
+    }
+
+    /// Changes and saves the record, if it is a box's.
+    pub fn update_box(&mut self, change: impl FnOnce(&mut BoxRecord)) -> Result<()> {
+        let Kind::Box(record) = &mut self.kind else { return Ok(()) };
+        change(record);
+        self.save()
     }
 
     /// What to call the node in a message: its name, or else its id.

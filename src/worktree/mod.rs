@@ -10,6 +10,7 @@ pub mod git;
 mod history;
 mod host_index;
 mod import;
+pub mod include;
 mod private;
 mod reflog;
 mod refs;

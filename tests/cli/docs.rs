@@ -18,7 +18,7 @@ fn follow(page: &str) {
                 for step in format!("\n{block}").split("\n$ ").skip(1) {
                     let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
                     let printed = w
-                        .run(&format!("exec 2>&1; {command}"))
+                        .run(&format!("set +e; exec 2>&1; {command}"))
                         .stdout
                         .replace(w.home.to_str().unwrap(), "/home/me");
                     assert_eq!(blank_ids(&printed), expected.trim_end(), "{command}");
@@ -39,4 +39,9 @@ fn recipes() {
 #[test]
 fn spaces() {
     follow(include_str!("../../docs/spaces.md"));
+}
+
+#[test]
+fn boxes() {
+    follow(include_str!("../../docs/boxes.md"));
 }

@@ -31,5 +31,8 @@ fn a_staged_image_boots_and_is_never_changed() {
 fn a_staged_shell_replaces_the_built_in_one() {
     let w = World::new();
     w.ok(&format!("{BUSYBOX_ROOT} busybox_root ~/.dabs/images/shell/rootfs"));
-    assert_has(&w.exits(127, "git dabs up -- git status").stderr, &["`git` is not in the box"]);
+    assert_has(
+        &w.exits(127, "git dabs up -- git status").stderr,
+        &["`git` is not in the box", "stands in for the built-in"],
+    );
 }

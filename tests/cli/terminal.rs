@@ -66,7 +66,11 @@ fn keys_reach_the_box_raw_and_its_shell_has_job_control() {
 fn the_terminal_is_restored_however_the_command_ends() {
     let w = World::new();
     let t = Tmux::open(&w);
-    for ending in ["git dabs rm w --keep -y", "git dabs exec w -- pkill -9 sleep", "kill $(cat ~/pid)"] {
+    for ending in [
+        "git dabs rm w --keep -y",
+        "git dabs exec w 'until pkill -9 sleep; do :; done' || true",
+        "kill $(cat ~/pid)",
+    ] {
         w.ok("git dabs up wt --name w");
         w.write("../run", r"echo $$ >~/pid; exec git-dabs up --worktree w -- sh -c 'stty raw; printf \\033[?1049h\\033[?25lready; sleep 600'");
         t.enter("clear; stty -g >~/before; sh ~/run; stty -g >~/after");

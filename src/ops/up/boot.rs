@@ -38,20 +38,24 @@ pub fn boot(
         instance: format!("{}-{}", crate::store::slug(image), random_hex(6)?),
         recipe: recipe.name.value.clone(),
         recipe_text: serde_yaml::to_string(&recipe.yaml.to_value())?,
+        carried: Vec::new(),
         lasting: request.lasting,
     };
     let hostname = record.instance.clone();
     let parent = place.map(|(_, node)| node);
-    let node = draft.add(&recipe.name.value, name, parent, Kind::Box(record))?;
+    let mut node = draft.add(&recipe.name.value, name, parent, Kind::Box(record))?;
     if let Some(worktree) =
         parent.filter(|node| !draft.has(node)).and_then(|node| Worktree::of(&cx.store, node))
     {
         worktree.protect_checkout()?;
+        // A git dir that cannot be synced is no reason to keep the user from mending it in a box.
+        let _ = boxes::refresh(&worktree);
     }
 
     let instance = Instance::of(&node);
     let layout =
         image::lay_out(&cx.store, image, &Ground::new(instance.scratch(), host.has_overlay(), &hostname)?)?;
+    node.update_box(|record| record.carried = layout.carried)?;
     let mut env = layout.env;
     env.insert("HOME".into(), "/root".into());
     env.extend(terminal_and_locale());
@@ -101,6 +105,12 @@ impl Booted {
     /// Hands `command` to the keeper. Unless told to `keep` it, the box ends with the command.
     pub fn detach(self, command: Command, keep: bool) -> Result<Node> {
         self.tether.detach(command, keep).map(|()| self.node)
+    }
+
+    /// Ends a box that was meant to last, and never got to run its command.
+    pub fn discard(mut self, store: &Store) -> Result<()> {
+        self.node.update_box(|record| record.lasting = false)?;
+        self.end(store)
     }
 
     pub fn end(self, store: &Store) -> Result<()> {

@@ -18,6 +18,7 @@ use crate::Problem;
 use crate::recipe::{Egress, Location, Resolved, Source, SourceKind};
 use crate::sandbox::Host;
 use crate::store::{Node, check_name};
+use crate::worktree::Worktree;
 
 /// What the command line adds to a recipe.
 #[derive(Default)]
@@ -40,12 +41,14 @@ pub struct Up {
     pub place: Option<Node>,
     /// How many of the user's uncommitted files a fresh worktree lacks.
     pub left_behind: usize,
+    /// How many ignored files it was given.
+    pub included: usize,
     pub booted: Option<Booted>,
 }
 
 /// Does all of it, or leaves nothing behind. `copied` hears the size of each file that is copied.
 pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn(u64)) -> Result<Up> {
-    let resolved = &recipe.0;
+    let Trusted { resolved, include } = recipe;
     let recipe = resolved.found.recipe;
     request.name.as_deref().map(check_name).transpose()?;
     let egress = request.egress.unwrap_or(recipe.egress.value);
@@ -70,6 +73,11 @@ pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn
             (SourceKind::Worktree(at), Location::Host(path), _) => {
                 let cut = place::cut(&mut draft, path, request.base.as_deref(), at, name.take())?;
                 up.left_behind += cut.left_behind;
+                if let Some(worktree) =
+                    Worktree::of(&cx.store, &cut.node).filter(|worktree| worktree.record.origin == cx.top())
+                {
+                    up.included += worktree.include(include, &cut.ignored, copied)?;
+                }
                 cut.node
             }
             _ => continue,

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Context, Result};
+use gix::bstr::BString;
 
 use super::Draft;
 use crate::sandbox::Origin;
@@ -15,6 +16,8 @@ use crate::worktree::{Base, Checkout, Repo, Worktree};
 pub struct Cut {
     pub node: Node,
     pub left_behind: usize,
+    /// What git ignores in the user's checkout.
+    pub ignored: Vec<BString>,
 }
 
 /// Cuts a worktree of the repository around `folder`.
@@ -42,20 +45,21 @@ pub fn cut(
     let node = draft.add(cx.project_id.label(), name, None, Kind::Worktree(record))?;
     let worktree = Worktree::of(&cx.store, &node).context("the node is no worktree")?;
     Worktree::check_branch_is_free(&repo, &worktree.record.branch)?;
-    let left_behind = thread::scope(|scope| {
-        // This is only for a notice, which a checkout that cannot be read does without.
-        let counting = scope.spawn(|| uncommitted_files(&checkout).unwrap_or_default());
+    let (left_behind, ignored) = thread::scope(|scope| {
+        // A bare repository has no files to tell of.
+        let counting = scope.spawn(|| users_files(&checkout).unwrap_or_default());
         worktree.cut(&base, base.tip, &checkout).map(|()| crate::joined(counting))
     })?;
-    Ok(Cut { node, left_behind })
+    Ok(Cut { node, left_behind, ignored })
 }
 
-fn uncommitted_files(checkout: &Checkout) -> Result<usize> {
+/// How many files are uncommitted, and which are ignored.
+fn users_files(checkout: &Checkout) -> Result<(usize, Vec<BString>)> {
     let repo = Repo::open(&checkout.git_dir)?;
     let index = repo.index_in(&checkout.git_dir)?;
     let scan = Scan::of(&repo, files::open_dir(&checkout.top)?.as_fd(), &index, None)?;
     let staged = !repo.index_holds(&index, repo.head_tree_id()?.detach())?;
-    Ok(scan.edits().max(staged.into()))
+    Ok((scan.edits().max(staged.into()), scan.ignored))
 }
 
 /// Copies the host's `path`, or the checkout of `worktree` instead, into a new workdir.

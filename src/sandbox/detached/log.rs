@@ -1,8 +1,13 @@
 //! A detached command's output on disk: the newest part, and the one before it.
 
+use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 use crate::sandbox::Instance;
 
@@ -47,5 +52,46 @@ impl Log {
         }
         self.written += bytes.len();
         self.file.write_all(bytes)
+    }
+}
+
+/// Reads a log from its start, and on as it grows.
+pub struct Follower {
+    newest: PathBuf,
+    /// The parts that are still to be read. The last stays open.
+    parts: VecDeque<File>,
+    changes: OwnedFd,
+}
+
+impl Follower {
+    pub fn open(instance: &Instance) -> io::Result<Self> {
+        let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        inotify::add_watch(&changes, &instance.dir, WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE)?;
+        let [older, newest] = instance.log_parts();
+        let parts = [&older, &newest].into_iter().filter_map(|part| File::open(part).ok()).collect();
+        Ok(Self { newest, parts, changes })
+    }
+
+    /// What has been written since the last call.
+    pub fn read(&mut self) -> io::Result<Vec<u8>> {
+        while rustix::io::read(&self.changes, &mut [0; 4096]).is_ok() {}
+        // Looked for first: once there is a newer part, the older one is complete.
+        if let Ok(newest) = File::open(&self.newest)
+            && self.parts.back().map(File::metadata).transpose()?.map(|open| open.ino())
+                != Some(newest.metadata()?.ino())
+        {
+            self.parts.push_back(newest);
+        }
+        let mut bytes = Vec::new();
+        self.parts.iter_mut().try_for_each(|part| part.read_to_end(&mut bytes).map(drop))?;
+        self.parts.drain(..self.parts.len().saturating_sub(1));
+        Ok(bytes)
+    }
+}
+
+/// Readable when there may be more.
+impl AsFd for Follower {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.changes.as_fd()
     }
 }

@@ -4,7 +4,9 @@
 
 mod host;
 mod log;
+mod watch;
 
+use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -33,6 +35,16 @@ pub enum Progress {
     Lost,
 }
 
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Running => f.write_str("running"),
+            Self::Exited(code) => write!(f, "exit {code}"),
+            Self::Lost => f.write_str("cut off"),
+        }
+    }
+}
+
 impl Instance {
     /// The keeper holds this while the command runs.
     fn command_lock(&self) -> PathBuf {
@@ -55,9 +67,10 @@ impl Instance {
     /// Waits for the detached command, and for the box if that ends with it.
     pub fn wait(&self) -> Result<Progress> {
         Lock::await_release(&self.command_lock())?;
+        let progress = self.detached().context("the box was removed")?;
         if !self.is_live() {
             Lock::await_release(&self.keeper_lock())?;
         }
-        self.detached().context("the box has no detached command")
+        Ok(progress)
     }
 }

@@ -2,12 +2,12 @@
 
 use super::{World, eventually};
 
-pub struct Tmux<'a>(&'a World);
+pub struct Tmux<'a>(&'a World, std::path::PathBuf);
 
 impl<'a> Tmux<'a> {
     /// The shell's prompt is `host$`.
     pub fn open(world: &'a World) -> Self {
-        let tmux = Self(world);
+        let tmux = Self(world, world.root.join(dabs::store::random_hex(4).unwrap()));
         tmux.run(&["new-session", "-d", "-x", "100", "-y", "50", "env", "PS1=host$ ", "bash", "--norc"]);
         tmux.expect("host$");
         tmux
@@ -15,12 +15,8 @@ impl<'a> Tmux<'a> {
 
     pub fn run(&self, arguments: &[&str]) -> String {
         let mut tmux = self.0.command("tmux");
-        let output = tmux
-            .args(["-u", "-f", "/dev/null", "-S"])
-            .arg(self.0.root.join("tmux"))
-            .args(arguments)
-            .output()
-            .unwrap();
+        let output =
+            tmux.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.1).args(arguments).output().unwrap();
         String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
     }
 

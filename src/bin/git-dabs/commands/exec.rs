@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use dabs::ops::{self, Context};
-use dabs::sandbox::Command;
+use dabs::sandbox::{Command, Exit};
 use dabs::store::Node;
 
 use crate::ui;
@@ -25,14 +25,20 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let node = ops::live_box(cx, &args.handle)?;
-    let argv = args.line.map_or(args.argv, |line| vec!["sh".into(), "-c".into(), line]);
-    in_foreground(cx, &node, &Command { argv, ..Command::default() })
+    in_foreground(
+        cx,
+        &node,
+        &args.line.map_or(Command { argv: args.argv, ..Command::default() }, Command::shell),
+    )
 }
 
 /// Runs `command`, and says why if it could not.
 pub fn in_foreground(cx: &Context, node: &Node, command: &Command) -> Result<ExitCode> {
     let ran = ops::run(&cx.store, node, command)?;
     ran.exit.complaint(command).into_iter().for_each(ui::error);
+    if let Some(program) = command.argv.first().filter(|_| ran.exit == Exit::NotFound) {
+        ops::advice_on_missing(&cx.store, node, program).into_iter().for_each(ui::hint);
+    }
     if let Err(error) = &ran.synced {
         ui::warn_of(error);
     }

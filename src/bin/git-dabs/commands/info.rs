@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use dabs::ops::{Condition, Context, Seen};
+use dabs::sandbox::{Instance, Progress};
 use dabs::store::{Kind, Space};
 use dabs::text::visible;
 use serde_json::json;
@@ -22,11 +23,18 @@ pub struct Args {
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let seen = Seen::of(&cx.store, cx.handles()?.one(&args.node)?);
     let recipe = seen.node.as_box().map(|record| &record.recipe_text);
+    let carried = seen.node.as_box().map(|record| &record.carried);
+    let progress = Instance::of(&seen.node).detached();
     if args.json {
         let mut object = nodes::json(&seen);
         for (key, value) in details(&seen) {
             object[key] = json!(value);
         }
+        object["toolchains"] = json!(carried);
+        object["exit_code"] = json!(match progress {
+            Some(Progress::Exited(code)) => Some(code),
+            _ => None,
+        });
         object["recipe_yaml"] = json!(recipe);
         ui::print_json(&object)?;
         return Ok(ExitCode::SUCCESS);
@@ -47,6 +55,12 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         basics.into_iter().filter_map(|(key, value)| Some((key, value?))).chain(details(&seen))
     {
         table.row([key.into(), value.into()]);
+    }
+    if let Some(progress) = progress {
+        table.row(["command".into(), progress.to_string().into()]);
+    }
+    for (index, toolchain) in carried.into_iter().flatten().enumerate() {
+        table.row([if index == 0 { "toolchains" } else { "" }.into(), toolchain.into()]);
     }
     for space in Space::ALL {
         let content = if seen.spaces.holds(space) { "holds files" } else { "empty" };

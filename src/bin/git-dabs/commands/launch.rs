@@ -137,11 +137,23 @@ impl<'a> Launch<'a> {
         boot::announce(&up);
         let Some(booted) = up.booted else { return Ok(ExitCode::SUCCESS) };
 
+        let starting = |line: &str| ui::note(format!("setup: {}", line.trim()));
+        if let Err(error) = ops::set_up(&cx.store, &booted.node, &found.recipe.setup, starting, ui::pass_on) {
+            booted.discard(&cx.store)?;
+            up.place.iter().for_each(|place| boot::sum_up(cx, place));
+            return Err(error);
+        }
+
         let command = Command { argv, subfolder: booted.subfolder.clone(), ..Command::default() };
         let code = match mode {
             Mode::Idle => return left_up(&booted.release()?).map(|()| ExitCode::SUCCESS),
             Mode::Detached => {
-                return left_up(&booted.detach(command, self.keep)?).map(|()| ExitCode::SUCCESS);
+                let node = booted.detach(command, self.keep)?;
+                let handle = up.made.first().unwrap_or(&node).handle();
+                ui::hint(format!(
+                    "`git dabs attach {handle}` joins it, and Ctrl-] leaves again; see also `logs` and `wait`"
+                ));
+                return left_up(&node).map(|()| ExitCode::SUCCESS);
             }
             Mode::Foreground if self.keep => {
                 let node = booted.release()?;

@@ -1,10 +1,12 @@
 //! The verbs, one to a file.
 
+mod attach;
 mod cd;
 mod check;
 mod exec;
 mod info;
 mod launch;
+mod logs;
 mod ls;
 mod recipe;
 mod recipes;
@@ -12,6 +14,7 @@ mod rm;
 mod schema;
 mod trust;
 mod up;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -33,6 +36,9 @@ struct Cli {
 enum Verb {
     Up(up::Args),
     Exec(exec::Args),
+    Attach(attach::Args),
+    Logs(logs::Args),
+    Wait(wait::Args),
     Ls(ls::Args),
     Info(info::Args),
     Cd(cd::Args),
@@ -51,6 +57,9 @@ pub fn run() -> Result<ExitCode> {
     match cli.verb {
         Verb::Up(args) => up::run(&cx, args),
         Verb::Exec(args) => exec::run(&cx, args),
+        Verb::Attach(args) => attach::run(&cx, &args),
+        Verb::Logs(args) => logs::run(&cx, &args),
+        Verb::Wait(args) => wait::run(&cx, &args),
         Verb::Ls(args) => ls::run(&cx, &args),
         Verb::Info(args) => info::run(&cx, &args),
         Verb::Cd(args) => cd::run(&cx, &args),

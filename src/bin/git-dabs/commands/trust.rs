@@ -10,7 +10,7 @@ use dabs::text::visible;
 
 use crate::ui;
 
-/// Print what this project's dabs.yaml asks of the host, and approve exactly that
+/// Print what this project's dabs.yaml and .worktreeinclude ask of the host, and approve exactly that
 #[derive(clap::Args)]
 pub struct Args {
     /// Another dabs.yaml than the nearest
@@ -28,8 +28,7 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let registry = args.file.as_ref().map_or_else(|| cx.registry(), |file| Ok(cx.registry_with(file)?.0))?;
-    let approved =
-        registry.layer(Layer::Project).map(|file| cx.trust(&registry, file)).transpose()?.unwrap_or_default();
+    let approved = cx.trust(&registry)?;
     let mut approved = approved.iter().filter(|(_, grants)| !grants.is_empty()).peekable();
     if approved.peek().is_none() {
         ui::note("This project asks nothing of the host.");
@@ -45,10 +44,10 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
 
 /// Gets the user's word for what the recipe newly asks. No flag stands in for it.
 pub fn ask<'a>(cx: &Context, chosen: Chosen<'a>) -> Result<Trusted<'a>> {
-    if !chosen.pending.is_empty() {
+    if chosen.asks().next().is_some() {
         let found = chosen.resolved.found;
         ui::warn(format!("`{}` asks to:", found.recipe.name.value));
-        chosen.pending.iter().for_each(|grant| ui::note(format!("  {}", grant.value)));
+        chosen.asks().for_each(|grant| ui::note(format!("  {grant}")));
         if !ui::can_ask() {
             let is_elsewhere = found.file.layer == Layer::Project
                 && cx.registry()?.layer(Layer::Project).is_none_or(|nearest| nearest.path != found.file.path);

@@ -25,6 +25,9 @@ pub fn announce(up: &Up) {
             _ => {}
         }
     }
+    if up.included > 0 {
+        done(format!("{} copied in, as .worktreeinclude asks", count(up.included, "ignored file")));
+    }
     if up.left_behind > 0 {
         warn(format!(
             "your uncommitted edits stay behind ({}): a worktree starts from a commit",

@@ -53,6 +53,11 @@ pub fn show(text: &str) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
+/// Shows the output of a box's command that is not the result, as it comes.
+pub fn pass_on(bytes: &[u8]) -> io::Result<()> {
+    io::stderr().write_all(bytes)
+}
+
 fn say(style: Style, label: &str, message: &str) {
     show(&format!("{style}{label}{style:#}{}", worded(message)));
 }
