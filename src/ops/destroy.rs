@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use super::UndoEntry;
 use crate::sandbox::Instance;
 use crate::store::{Action, Entry, Kind, Node, NodeId, Space, Store, WorktreeRecord, erase, files};
 use crate::worktree::Worktree;
@@ -39,6 +40,7 @@ fn tidy(store: &Store, node: &Node) -> Result<()> {
     if let Some(worktree) = Worktree::of(store, node)
         && doomed.join(worktree.record.at.space.name()).exists()
     {
+        worktree.stow(&doomed.join(worktree.record.at.space.name()))?;
         worktree.dismantle()?;
         let mut marker = node.clone();
         marker.name = None;
@@ -49,15 +51,25 @@ fn tidy(store: &Store, node: &Node) -> Result<()> {
     if Space::ALL.iter().any(|space| node.space(*space).exists()) {
         return Space::ALL.iter().try_for_each(|space| files::make_dirs(&node.space(*space)));
     }
-    if let Kind::Project(_) = node.kind {
-        erase(&store.history(&node.id))?;
-    }
     erase(&node.dir)
+}
+
+/// Undoes a restore that has stopped half way: the rescue gets back what was taken from it.
+pub(super) fn put_back(store: &Store, entry: Entry) -> Result<()> {
+    let _lock = store.lock_project(entry.action.project())?;
+    if let Some(node) = store.node(&entry.node) {
+        let stays = node.place().is_some_and(|at| at.space != Space::Volume)
+            && (node.holds_files(Space::Volume)
+                || store.all_nodes()?.iter().any(|other| other.stands_on(&node)));
+        condemn(&node, if stays { &[Space::Held, Space::Tmp] } else { &Space::ALL })?;
+        tidy(store, &node)?;
+    }
+    entry.close()
 }
 
 /// Undoes the making of a node. No command has run in it yet, so it holds no work.
 pub(super) fn roll_back(store: &Store, entry: Entry) -> Result<()> {
-    let (Action::Create { project } | Action::Remove { project }) = &entry.action;
+    let project = entry.action.project();
     let node = store.node(&entry.node);
     if let Some(node) = &node {
         Instance::of(node).stop()?;
@@ -78,7 +90,9 @@ fn drop_if_bare(store: &Store, project: &NodeId) -> Result<()> {
     let is_bare = |node: &&Node| !node.holds_files(Space::Volume) && !node.holds_files(Space::Held);
     let may_belong = |node: &&Node| node.project == *project || matches!(node.kind, Kind::Unreadable(_));
     match nodes.iter().filter(may_belong).collect::<Vec<_>>()[..] {
-        [only] if only.id == *project && is_bare(&only) => remove(store, only, &Space::ALL),
+        [only] if only.id == *project && is_bare(&only) => {
+            remove(store, only, &Space::ALL).and(UndoEntry::expire(store, project)).map(drop)
+        }
         _ => Ok(()),
     }
 }
@@ -86,7 +100,11 @@ fn drop_if_bare(store: &Store, project: &NodeId) -> Result<()> {
 /// Clears up after commands that died, and returns what went wrong with that.
 pub fn recover(store: &Store) -> Vec<anyhow::Error> {
     let finish = |entry: Entry| {
-        let Action::Remove { project } = &entry.action else { return roll_back(store, entry) };
+        let project = match &entry.action {
+            Action::Create { .. } => return roll_back(store, entry),
+            Action::Restore { .. } => return put_back(store, entry),
+            Action::Remove { project } => project,
+        };
         let _lock = store.lock_project(project)?;
         let tidied = match store.node(&entry.node) {
             Some(node) => tidy(store, &node),

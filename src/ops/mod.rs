@@ -3,19 +3,25 @@
 mod boxes;
 mod context;
 mod destroy;
+mod inspect;
 pub mod keeper;
 mod mount_points;
 mod recipes;
 mod rm;
 mod setup;
+mod status;
 mod survey;
+mod undo;
 mod up;
 
 pub use boxes::{Ran, advice_on_missing, attachable_box, detached_box, live_box, run, wait};
 pub use context::Context;
 pub use destroy::recover;
+pub use inspect::{Inspection, inspect, inspect_node};
 pub use recipes::{Chosen, Trusted};
 pub use rm::{Consent, Doomed, Removal};
 pub use setup::set_up;
+pub use status::{BoxStatus, Measures, Status, status};
 pub use survey::{Condition, Seen, survey};
+pub use undo::UndoEntry;
 pub use up::{Booted, Request, Up, up};

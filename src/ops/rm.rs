@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Condition, Seen, destroy, survey};
+use super::{Condition, Seen, UndoEntry, destroy, survey};
 use crate::Problem;
 use crate::sandbox::Instance;
 use crate::store::{Node, NodeId, Space, Store};
@@ -63,6 +63,38 @@ impl Removal {
         Ok(Self { nodes, targets: targets.to_vec(), with_volumes })
     }
 
+    /// Plans to remove those of `worktrees` that are no-diff, and whose boxes are gone and hold no files.
+    pub fn of_clean(store: &Store, worktrees: &[NodeId]) -> Result<Self> {
+        let mut all = store.nodes()?;
+        all.retain(|node| {
+            worktrees.contains(&node.id)
+                || node.parent.as_ref().is_some_and(|parent| worktrees.contains(parent))
+        });
+        let all = survey(store, &all);
+        let is_spent =
+            |seen: &Seen| seen.condition == Condition::Gone && !seen.spaces.held && !seen.spaces.volume;
+        let is_clean = |seen: &&Seen| {
+            seen.work().is_some_and(|work| work.state() == State::NoDiff)
+                && check_removable(store, &seen.node).is_ok()
+                && !seen.spaces.volume
+                && !seen.node.holds_files_beside_its_place()
+                && all.iter().filter(|other| other.node.stands_on(&seen.node)).all(is_spent)
+        };
+        Self::plan(
+            store,
+            &all.iter().filter(is_clean).map(|seen| seen.node.id.clone()).collect::<Vec<_>>(),
+            false,
+        )
+    }
+
+    /// Whether `undo` can bring back all that this takes.
+    pub fn is_reversible(&self) -> bool {
+        self.nodes
+            .iter()
+            .filter_map(|doomed| doomed.seen.work())
+            .all(|work| work.files.scan.ignored.is_empty())
+    }
+
     pub fn needs(&self) -> Consent {
         Consent {
             yes: self.nodes.iter().any(|doomed| doomed.live || doomed.seen.spaces.held),
@@ -91,6 +123,16 @@ impl Removal {
     /// Stops the boxes, looks again, and removes what is then there if `consent` still covers it.
     /// Returns the plan that ran.
     pub fn execute(&self, store: &Store, consent: Consent) -> Result<Self> {
+        self.execute_as_part_of(store, consent, None)
+    }
+
+    /// The same, with the rescues in the entry of a larger command.
+    pub(super) fn execute_as_part_of(
+        &self,
+        store: &Store,
+        consent: Consent,
+        whole: Option<&UndoEntry>,
+    ) -> Result<Self> {
         if !consent.covers(self.needs()) {
             bail!("rm has no consent for what it would take");
         }
@@ -99,7 +141,7 @@ impl Removal {
         projects.sort();
         projects.dedup();
         let _locks =
-            projects.into_iter().map(|project| store.lock_project(project)).collect::<Result<Vec<_>>>()?;
+            projects.iter().map(|project| store.lock_project(project)).collect::<Result<Vec<_>>>()?;
 
         let now = Self::plan(store, &self.targets, self.with_volumes)?;
         let was_shown =
@@ -110,6 +152,19 @@ impl Removal {
                     .hint("run it again to see what is there")
             );
         }
+        for project in &projects {
+            let own = UndoEntry::new(store, project, "rm")?;
+            for doomed in now
+                .nodes
+                .iter()
+                .filter(|doomed| doomed.seen.node.project == **project && !doomed.keeps_checkout())
+            {
+                if let Some((worktree, work)) = Worktree::of(store, &doomed.seen.node).zip(doomed.seen.work())
+                {
+                    whole.unwrap_or(&own).prepare_rescue(&worktree, work)?;
+                }
+            }
+        }
         for doomed in now.nodes.iter().rev() {
             let node = &doomed.seen.node;
             Instance::of(node).clear()?;
@@ -117,6 +172,7 @@ impl Removal {
             let spaces = if doomed.stays { &[Space::Held, Space::Tmp][..] } else { &Space::ALL };
             destroy::remove(store, node, spaces)?;
         }
+        projects.iter().try_for_each(|project| UndoEntry::expire(store, project).map(drop))?;
         Ok(now)
     }
 }

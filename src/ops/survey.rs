@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::sandbox::Instance;
 use crate::store::{Kind, Node, Spaces, Store};
-use crate::worktree::{State, Work, Worktree};
+use crate::worktree::{Repos, State, Work};
 
 #[derive(Clone, Debug)]
 pub struct Seen {
@@ -27,14 +27,19 @@ pub enum Condition {
 
 /// Looks at `nodes` side by side, and keeps their order.
 pub fn survey(store: &Store, nodes: &[Node]) -> Vec<Seen> {
-    in_parallel(nodes, |node| Seen::of(store, node))
+    in_parallel(nodes, Repos::default, |repos, node| Seen::with(store, node, repos))
 }
 
-pub(super) fn in_parallel<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) -> Vec<R> {
+/// Maps `items` on all cores. Each thread gets its own `context`.
+pub(super) fn in_parallel<T: Sync, C, R: Send>(
+    items: &[T],
+    context: impl Fn() -> C + Sync,
+    each: impl Fn(&C, &T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let work = || -> Vec<_> {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, each(items.get(index)?)))).collect()
+        let (context, indices) = (context(), std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)));
+        indices.map_while(|index| Some((index, each(&context, items.get(index)?)))).collect()
     };
     let threads = thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
     let mut results = thread::scope(|scope| {
@@ -47,7 +52,11 @@ pub(super) fn in_parallel<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R 
 
 impl Seen {
     pub fn of(store: &Store, node: &Node) -> Self {
-        let condition = match (&node.kind, Worktree::of(store, node)) {
+        Self::with(store, node, &Repos::default())
+    }
+
+    fn with(store: &Store, node: &Node, repos: &Repos) -> Self {
+        let condition = match (&node.kind, repos.worktree(store, node)) {
             (_, Some(worktree)) => Condition::Worktree(Box::new(worktree.work())),
             (Kind::Project(_) | Kind::Workdir(_), _) => Condition::Plain,
             (Kind::Box(_), _) if Instance::of(node).is_live() => Condition::Live,

@@ -56,6 +56,15 @@ impl Instance {
         Lock::is_held(&self.live_lock())
     }
 
+    /// Says, for as long as it is kept, that the box's own command runs in someone's foreground.
+    pub fn claim_foreground(&self) -> Result<Lock> {
+        Lock::wait(&self.dir.join("foreground.lock"))
+    }
+
+    pub fn has_foreground(&self) -> bool {
+        Lock::is_held(&self.dir.join("foreground.lock"))
+    }
+
     pub(super) fn record_pid(lock: &Lock, pid: Pid) -> Result<()> {
         let process = Process { pid: pid.as_raw_pid(), namespace: pid_namespace()? };
         Ok(lock.file().write_all(&serde_json::to_vec(&process)?)?)

@@ -49,6 +49,16 @@ pub fn move_out(folder: &Path, to: &Path) -> io::Result<()> {
     fs::rename(folder, to)
 }
 
+/// Gives the owner back the right to change `root` and the folders on the way `down` from it.
+/// No box may be running there.
+pub fn make_enterable(root: &Path, down: &Path) -> io::Result<()> {
+    let mut way: Vec<_> = down.ancestors().skip(1).map(|folder| root.join(folder)).collect();
+    way.reverse();
+    let mut folders =
+        way.iter().take_while(|folder| folder.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()));
+    folders.try_for_each(|folder| fs::set_permissions(folder, fs::Permissions::from_mode(0o700)))
+}
+
 /// The names in a folder; none if it does not exist.
 pub fn names_in(folder: &Path) -> Result<Vec<OsString>> {
     let names =

@@ -18,6 +18,14 @@ pub(super) const FOLDER: &str = "journal";
 pub enum Action {
     Create { project: NodeId },
     Remove { project: NodeId },
+    Restore { project: NodeId },
+}
+
+impl Action {
+    pub fn project(&self) -> &NodeId {
+        let (Self::Create { project } | Self::Remove { project } | Self::Restore { project }) = self;
+        project
+    }
 }
 
 /// While this exists its node is hidden from listings and handles.

@@ -23,7 +23,7 @@ pub use erase::erase;
 pub use handle::{Handles, check_name};
 pub use journal::{Action, Entry};
 pub use lock::Lock;
-pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, WorktreeRecord, random_hex, slug};
+pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, WorktreeRecord, now, random_hex, slug};
 pub use space::{Place, Space, Spaces};
 
 const MOUNT_POINTS: &str = "mount-points.json";
@@ -64,6 +64,10 @@ impl Store {
 
     pub fn has_image(&self, name: &str) -> bool {
         self.image(name).join("rootfs").is_dir()
+    }
+
+    pub fn undo_entries(&self, project: &NodeId) -> PathBuf {
+        self.root.join("undo").join(project.as_str())
     }
 
     pub fn node_dir(&self, id: &NodeId) -> PathBuf {

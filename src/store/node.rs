@@ -14,7 +14,7 @@ const RECORD: &str = "node.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
-    format: u32,
+    pub format: u32,
     pub id: NodeId,
     pub name: Option<String>,
     pub parent: Option<NodeId>,
@@ -84,13 +84,12 @@ pub struct BoxRecord {
 impl Node {
     /// A node that is not yet in the store.
     pub fn new(store: &Store, id: NodeId, parent: Option<&Node>, kind: Kind) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             format: FORMAT,
             name: None,
             parent: parent.map(|parent| parent.id.clone()),
             project: parent.map_or(&id, |parent| &parent.project).clone(),
-            created: now.as_millis().try_into().unwrap_or(u64::MAX),
+            created: now(),
             kind,
             dir: store.node_dir(&id),
             id,
@@ -245,6 +244,16 @@ impl fmt::Display for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
+}
+
+/// Milliseconds since the Unix epoch.
+pub fn now() -> u64 {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_millis()
+        .try_into()
+        .unwrap_or(u64::MAX)
 }
 
 pub fn random_hex(bytes: usize) -> Result<String> {

@@ -73,10 +73,17 @@ impl Node {
     /// Empty folders do not count, since every `mkmount` leaves one. A folder that cannot be read
     /// does.
     pub fn holds_files(&self, space: Space) -> bool {
-        let root = self.space(space);
-        root.exists()
-            && walkdir::WalkDir::new(root)
-                .into_iter()
-                .any(|entry| !entry.is_ok_and(|entry| entry.file_type().is_dir()))
+        has_files(&self.space(space), None)
     }
+
+    /// Whether the held space has files other than the checkout or the copy.
+    pub fn holds_files_beside_its_place(&self) -> bool {
+        has_files(&self.space(Space::Held), Some(&self.path()))
+    }
+}
+
+fn has_files(folder: &Path, except: Option<&Path>) -> bool {
+    let mut entries =
+        walkdir::WalkDir::new(folder).into_iter().filter_entry(|entry| Some(entry.path()) != except);
+    folder.exists() && entries.any(|entry| !entry.is_ok_and(|entry| entry.file_type().is_dir()))
 }

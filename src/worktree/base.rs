@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use gix::ObjectId;
+use gix::bstr::ByteSlice;
 
-use super::{Repo, git};
+use super::{Repo, Worktree, git, refs};
 use crate::Problem;
-use crate::store::WorktreeRecord;
+use crate::store::{WorktreeRecord, files};
 
 #[derive(Clone, Debug)]
 pub struct Base {
@@ -51,6 +52,10 @@ impl Base {
         }
     }
 
+    pub fn short_name(&self) -> &str {
+        short_name(&self.name)
+    }
+
     /// Whether a box may have written its files, with nobody having landed them.
     pub fn is_agents(&self) -> bool {
         self.name.split('/').rev().skip(1).any(|part| part == "dabs")
@@ -65,5 +70,80 @@ impl WorktreeRecord {
     /// The base as a user would write it: `main`, `origin/main`.
     pub fn base_name(&self) -> &str {
         short_name(&self.base)
+    }
+}
+
+/// A worktree's base as it is today.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// In full. It differs from the record if the branch was renamed.
+    pub name: String,
+    /// If the branch is gone, the commit that the worktree was cut from.
+    pub tip: ObjectId,
+    pub exists: bool,
+    /// Only if it has commits that the branch lacks.
+    pub upstream: Option<Base>,
+    pub note: Option<String>,
+}
+
+impl Target {
+    pub(super) fn find(
+        repo: &Repo,
+        recorded: &str,
+        origin: impl FnOnce() -> Result<ObjectId>,
+    ) -> Result<Self> {
+        let was = short_name(recorded);
+        let (name, tip, note) = match repo.tip(recorded)? {
+            Some(tip) => (recorded.to_owned(), tip, None),
+            None => match renamed(repo, recorded)? {
+                Some(Base { name, tip }) => {
+                    (name.clone(), tip, Some(format!("its base {was} was renamed to {}", short_name(&name))))
+                }
+                None => {
+                    let note = Some(format!("its base {was} is gone"));
+                    return Ok(Self {
+                        name: recorded.into(),
+                        tip: origin()?,
+                        exists: false,
+                        upstream: None,
+                        note,
+                    });
+                }
+            },
+        };
+        let tracked =
+            repo.branch_remote_tracking_ref_name(name.as_str().try_into()?, gix::remote::Direction::Fetch);
+        let mut upstream = None;
+        if let Some(name) = tracked.and_then(Result::ok).map(|name| name.to_string())
+            && let Some(remote) = repo.tip(&name)?.filter(|remote| *remote != tip)
+            && !repo.is_ancestor(remote, tip)?
+        {
+            upstream = Some(Base { name, tip: remote });
+        }
+        Ok(Self { name, tip, exists: true, upstream, note })
+    }
+
+    pub fn short_name(&self) -> &str {
+        short_name(&self.name)
+    }
+}
+
+/// The branch whose reflog says that it once had the name `old`.
+fn renamed(repo: &Repo, old: &str) -> Result<Option<Base>> {
+    for (name, tip) in repo.refs_under("refs/heads/")? {
+        let name = format!("refs/heads/{name}");
+        let log = files::read(&repo.common_dir().join("logs").join(&name))?.unwrap_or_default();
+        if log.contains_str(format!("\tBranch: renamed {old} to ")) {
+            return Ok(Some(Base { name, tip }));
+        }
+    }
+    Ok(None)
+}
+
+impl Worktree<'_> {
+    pub fn target(&self) -> Result<Target> {
+        let repo = self.repo()?;
+        let origin = || repo.tip(&self.own_ref(refs::ORIGIN).to_string())?.context("its base is gone");
+        Target::find(repo, &self.record.base, origin)
     }
 }

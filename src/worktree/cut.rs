@@ -50,7 +50,7 @@ impl Worktree<'_> {
 
         let checkout = self.checkout();
         checkout.create(FileType::Directory)?;
-        self.register(like)?;
+        self.register(|draft| copy_sparseness(like, draft))?;
         let (admin, folder) = (self.admin_dir(), checkout.path());
         let arguments = ["read-tree", "--reset", "-u", &start.to_string()];
         let read_tree = match base.is_agents() || start != base.tip {
@@ -78,27 +78,18 @@ impl Worktree<'_> {
 
     /// Writes what `git worktree add` would, whole before it gets its name: another git that lists
     /// worktrees fails on a half-made one.
-    fn register(&self, like: &Checkout) -> Result<()> {
+    pub(super) fn register(&self, start: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let draft = self.draft_dir();
-        files::make_dirs(&draft.join("info"))?;
-        fs::write(draft.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
+        files::make_dirs(&draft)?;
+        start(&draft)?;
+        if !draft.join("HEAD").exists() {
+            fs::write(draft.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
+        }
         fs::write(draft.join("commondir"), "../..\n")?;
         fs::write(
             draft.join("gitdir"),
             [self.checkout().path().as_os_str().as_bytes(), b"/.git\n"].concat(),
         )?;
-        let config = Repo::open(&like.git_dir)?;
-        let config = config.config_snapshot();
-        if let Some(patterns) = files::read(&like.git_dir.join("info/sparse-checkout"))?
-            && config.boolean("core.sparseCheckout") == Some(true)
-        {
-            let cone = config.boolean("core.sparseCheckoutCone").unwrap_or_default();
-            fs::write(draft.join("info/sparse-checkout"), patterns)?;
-            fs::write(
-                draft.join("config.worktree"),
-                format!("[core]\nsparseCheckout = true\nsparseCheckoutCone = {cone}\n"),
-            )?;
-        }
         self.link_checkout()?;
         files::make_dirs(&self.record.git_dir.join("worktrees"))?;
         fs::rename(&draft, self.admin_dir()).context("cannot register the worktree")
@@ -193,4 +184,21 @@ impl Worktree<'_> {
         }
         edits.apply(repo, "rm")
     }
+}
+
+/// Makes the new git dir `to` as sparse as the checkout `like`.
+fn copy_sparseness(like: &Checkout, to: &Path) -> Result<()> {
+    let Some(patterns) = files::read(&like.git_dir.join("info/sparse-checkout"))? else { return Ok(()) };
+    let repo = Repo::open(&like.git_dir)?;
+    let is_on = |key| repo.config_snapshot().boolean(key) == Some(true);
+    if is_on("core.sparseCheckout") {
+        let cone = is_on("core.sparseCheckoutCone");
+        files::make_dirs(&to.join("info"))?;
+        fs::write(to.join("info/sparse-checkout"), patterns)?;
+        fs::write(
+            to.join("config.worktree"),
+            format!("[core]\nsparseCheckout = true\nsparseCheckoutCone = {cone}\n"),
+        )?;
+    }
+    Ok(())
 }

@@ -18,12 +18,9 @@ impl Worktree<'_> {
     /// Moves the index between two commits. The files are already there, and git is kept from
     /// looking at them.
     pub(super) fn move_host_index(&self, from: ObjectId, to: ObjectId) -> Result<()> {
-        let (repo, admin, nothing) = (self.repo()?, self.admin_dir(), self.node.dir.join("empty"));
-        files::make_dirs(&nothing)?;
+        let repo = self.repo()?;
         self.edit_host_index(|draft| {
-            let git = |arguments: &[&str]| {
-                repo.git_in(&admin, &nothing, arguments).env("GIT_INDEX_FILE", draft).run()
-            };
+            let git = |arguments: &[&str]| self.git_on_draft(draft, arguments);
             let (from, to) = (from.to_string(), to.to_string());
             // The two-tree form keeps what the user has staged, and fails if that is in the way.
             if git(&["read-tree", "-m", "-i", &from, &to]).is_err() {
@@ -33,12 +30,23 @@ impl Worktree<'_> {
                     "Staged on the host",
                 )?;
                 let mut edits = Edits::default();
-                edits.set(self.own_ref(format!("{}{staged}", refs::TIPS)), staged);
+                edits.set(self.own_ref(format!("{}{staged}", refs::KEPT)), staged);
                 edits.apply(repo, "staged on the host")?;
                 git(&["read-tree", "-m", "-i", &to])?;
             }
             Ok(())
         })
+    }
+
+    /// Makes the index hold `tree`, whatever is staged.
+    pub(super) fn reset_host_index(&self, tree: &str) -> Result<()> {
+        self.edit_host_index(|draft| self.git_on_draft(draft, &["read-tree", "-m", "-i", tree]).map(drop))
+    }
+
+    fn git_on_draft(&self, draft: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
+        let nothing = draft.with_file_name("nothing");
+        files::make_dirs(&nothing)?;
+        self.repo()?.git_in(&self.admin_dir(), &nothing, arguments).env("GIT_INDEX_FILE", draft).run()
     }
 
     /// Lets `edit` work on a copy of the index, and then puts that in its place.

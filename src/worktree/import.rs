@@ -43,6 +43,13 @@ impl Worktree<'_> {
             Ok(listing) => (listing, Ok(())),
             Err(error) => (Listing { refs: known.clone(), ..self.fetch(&have, "head")? }, Err(error)),
         };
+        let own =
+            listing.refs.iter().filter(|(name, _)| !name.starts_with_str(refs::STASH)).map(|(_, id)| *id);
+        let (repo, shown) = (self.repo()?, self.base_in_box()?);
+        let theirs = have.iter().copied().chain(repo.has_object(shown).then_some(shown));
+        let new =
+            repo.rev_walk(own.chain(listing.head).chain(listing.log.commits())).with_hidden(theirs).all()?;
+        self.note_written(new.map(|commit| Ok(commit?.id)).collect::<Result<Vec<_>>>()?.into_iter().rev())?;
         self.pin(&known, &listing)?;
         Ok((listing.head, rest))
     }
@@ -97,8 +104,9 @@ impl Worktree<'_> {
         };
         set(&mut edits, &tips);
         for (name, id) in known {
-            let replaceable =
-                ![refs::ORIGIN, refs::DETACHED, refs::HOST].iter().any(|kind| name.starts_with_str(kind));
+            let replaceable = ![refs::ORIGIN, refs::DETACHED, refs::HOST, refs::KEPT]
+                .iter()
+                .any(|kind| name.starts_with_str(kind));
             if replaceable && !wanted.contains_key(name) && !tips.contains_key(name) {
                 edits.delete(self.own_ref(name), *id);
             }

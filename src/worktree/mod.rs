@@ -4,6 +4,7 @@
 //! in place of the repository's, and [`Worktree::sync`] keeps the two in step.
 
 mod base;
+pub mod content;
 mod cut;
 mod discover;
 pub mod git;
@@ -11,15 +12,22 @@ mod history;
 mod host_index;
 mod import;
 pub mod include;
+mod landing;
 mod private;
+mod proposal;
 mod reflog;
 mod refs;
+mod rescue;
+pub mod review;
 pub mod scan;
+mod snapshot;
 mod state;
 mod sync;
 
-use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -27,6 +35,8 @@ pub use base::Base;
 pub use discover::Checkout;
 pub use git::Repo;
 pub use private::EXCLUDE_IN_BOX;
+pub use proposal::Proposal;
+pub use rescue::Rescue;
 pub use state::{State, Work};
 
 use crate::sandbox::Origin;
@@ -37,20 +47,50 @@ pub struct Worktree<'a> {
     pub node: &'a Node,
     pub record: &'a WorktreeRecord,
     store: &'a Store,
-    repo: OnceCell<Repo>,
+    repos: Option<&'a Repos>,
+    repo: OnceCell<Rc<Repo>>,
+}
+
+/// Open repositories for several worktrees to share, with their caches.
+#[derive(Default)]
+pub struct Repos {
+    open: RefCell<HashMap<PathBuf, Rc<Repo>>>,
+    scratch: bool,
+}
+
+impl Repos {
+    /// For looking only: snapshots and trial merges go to a folder that is deleted afterwards.
+    pub fn scratch() -> Self {
+        Self { scratch: true, ..Self::default() }
+    }
+
+    pub fn open(&self, git_dir: &Path) -> Result<Rc<Repo>> {
+        if let Some(repo) = self.open.borrow().get(git_dir) {
+            return Ok(repo.clone());
+        }
+        let repo = Repo::open(git_dir)?;
+        let repo = Rc::new(if self.scratch { repo.with_scratch_objects()? } else { repo });
+        self.open.borrow_mut().insert(git_dir.into(), repo.clone());
+        Ok(repo)
+    }
+
+    pub fn worktree<'a>(&'a self, store: &'a Store, node: &'a Node) -> Option<Worktree<'a>> {
+        Some(Worktree { repos: Some(self), ..Worktree::of(store, node)? })
+    }
 }
 
 impl<'a> Worktree<'a> {
     pub fn of(store: &'a Store, node: &'a Node) -> Option<Self> {
-        Some(Self { node, record: node.as_worktree()?, store, repo: OnceCell::new() })
+        Some(Self { node, record: node.as_worktree()?, store, repos: None, repo: OnceCell::new() })
     }
 
     /// The repository, opened on first use: an `exec` with nothing to sync never needs it.
     pub fn repo(&self) -> Result<&Repo> {
-        match self.repo.get() {
-            Some(repo) => Ok(repo),
-            None => Repo::open(&self.record.git_dir).map(|repo| self.repo.get_or_init(|| repo)),
+        if let Some(repo) = self.repo.get() {
+            return Ok(repo);
         }
+        let repo = self.repos.unwrap_or(&Repos::default()).open(&self.record.git_dir)?;
+        Ok(self.repo.get_or_init(|| repo))
     }
 
     pub fn checkout(&self) -> Origin {

@@ -8,6 +8,7 @@
 //! | `stash/<commit>` | each of its stash entries |
 //! | `detached/<commit>` | commits that it left behind on a detached `HEAD` |
 //! | `host/<commit>` | commits from the host that lost a race with the box's |
+//! | `kept/<commit>` | what a review showed, and what an undone rescue held |
 //! | `tips/<commit>` | whatever else keeps every commit ever seen reachable |
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use gix::ObjectId;
 use gix::bstr::{BString, ByteVec};
 
 use super::{Repo, Worktree};
+use crate::store::NodeId;
 
 pub const ORIGIN: &str = "origin";
 pub const HEADS: &str = "heads/";
@@ -25,6 +27,7 @@ pub const WORKTREES: &str = "worktrees/";
 pub const STASH: &str = "stash/";
 pub const DETACHED: &str = "detached/";
 pub const HOST: &str = "host/";
+pub const KEPT: &str = "kept/";
 pub const TIPS: &str = "tips/";
 
 /// The kinds that are lines of work, which the base should come to have.
@@ -35,16 +38,16 @@ pub type Refs = BTreeMap<BString, ObjectId>;
 
 impl Worktree<'_> {
     pub(super) fn own_ref(&self, name: impl AsRef<[u8]>) -> BString {
-        [self.ref_prefix().as_bytes(), name.as_ref()].concat().into()
+        [prefix(&self.node.id).as_bytes(), name.as_ref()].concat().into()
     }
 
     pub(super) fn own_refs(&self) -> Result<Refs> {
-        Ok(self.repo()?.refs_under(&self.ref_prefix())?.into_iter().collect())
+        Ok(self.repo()?.refs_under(&prefix(&self.node.id))?.into_iter().collect())
     }
+}
 
-    fn ref_prefix(&self) -> String {
-        format!("refs/dabs/{}/", self.node.id)
-    }
+pub fn prefix(worktree: &NodeId) -> String {
+    format!("refs/dabs/{worktree}/")
 }
 
 /// Changes to refs, in steps. Each step happens whole or not at all, and a failed one is the last.

@@ -1,21 +1,17 @@
 //! What a worktree holds that would be lost with it.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fmt;
-use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gix::ObjectId;
-use gix::bstr::ByteSlice;
+use gix::bstr::{BString, ByteSlice};
 use serde::Serialize;
 
+use super::landing::Divergence;
 use super::reflog::Reflog;
-use super::scan::Scan;
-use super::{Worktree, git, refs};
-use crate::store::files;
+use super::snapshot::Files;
+use super::{Worktree, refs};
 use crate::text::{count, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,14 +27,18 @@ pub enum State {
 /// A worktree's state, with the evidence for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Work {
-    /// Commits that the base lacks, on any of the worktree's lines.
-    pub commits: BTreeSet<ObjectId>,
+    /// How many commits the branch has, if the base lacks any of their content.
+    pub commits: usize,
+    /// Other lines of commits with content that the base lacks: what each is, and its own commits.
+    pub side_lines: Vec<(String, usize)>,
     pub stashes: usize,
-    pub files: Scan,
-    /// An index holds something that no commit does.
-    pub staged: bool,
+    pub files: Files,
     /// A merge, rebase or the like that has stopped half way.
     pub operation: Option<&'static str>,
+    /// How the base came to have the branch's commits, as in `squashed into main`.
+    pub landed: Option<String>,
+    /// What has become of the base, if it is not as it was recorded.
+    pub base_note: Option<String>,
     /// Why the rest may be incomplete.
     pub unreadable: Option<String>,
 }
@@ -56,61 +56,78 @@ impl Worktree<'_> {
     /// The one state function. It syncs first, so it speaks of the box's commits too.
     pub fn work(&self) -> Work {
         let mut work = Work::default();
-        let steps = [self.sync(), self.weigh_commits(&mut work), self.weigh_files(&mut work)];
+        let git_dirs = [self.admin_dir(), self.private_dir()];
+        let under_way = |marker: &str| git_dirs.iter().any(|dir| dir.join(marker).symlink_metadata().is_ok());
+        work.operation = OPERATIONS.into_iter().find(|(marker, _)| under_way(marker)).map(|(_, name)| name);
+        let steps =
+            [self.sync(), self.weigh_commits(&mut work), self.files().map(|files| work.files = files)];
         work.unreadable = steps.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));
         work
     }
 
     fn weigh_commits(&self, work: &mut Work) -> Result<()> {
-        let (repo, own) = (self.repo()?, self.own_refs()?);
+        let (repo, own, target) = (self.repo()?, self.own_refs()?, self.target()?);
         work.stashes = own.keys().filter(|name| name.starts_with_str(refs::STASH)).count();
-        let side = own
-            .iter()
-            .filter(|(name, _)| refs::LINES.iter().any(|kind| name.starts_with_str(kind)))
-            .map(|(_, id)| *id);
-        let tips: Vec<_> = side
-            .chain(repo.tip(&self.branch_ref())?)
-            .chain(self.last_synced()?)
-            .chain(self.head()?)
-            .chain(Reflog::on_host(&self.admin_dir())?.left_behind(|name| {
-                repo.try_find_reference(name.as_bstr()).is_ok_and(|found| found.is_some())
-            }))
-            .collect();
-        for commit in repo.rev_walk(tips).with_hidden(repo.tip(&self.record.base)?).all()? {
-            work.commits.insert(commit?.id);
+        work.base_note.clone_from(&target.note);
+        let origin = own.get(refs::ORIGIN.as_bytes()).copied();
+
+        let mut counted = BTreeSet::new();
+        for (label, tip) in self.lines(&own)? {
+            if counted.contains(&tip) {
+                continue;
+            }
+            let local = Divergence::of(repo, tip, target.tip)?;
+            let landed = match &target.upstream {
+                _ if local.has_landed()? => Some((target.short_name(), local.commits.is_empty())),
+                Some(upstream) => {
+                    let remote = Divergence::of(repo, tip, upstream.tip)?;
+                    remote.has_landed()?.then(|| (upstream.short_name(), remote.commits.is_empty()))
+                }
+                None => None,
+            };
+            match (label, landed) {
+                (None, Some((base, is_ancestor))) if Some(tip) != origin && self.has_written()? => {
+                    work.landed =
+                        Some(format!("{} into {base}", if is_ancestor { "merged" } else { "squashed" }));
+                }
+                (_, Some(_)) => {}
+                (None, None) => work.commits = local.commits.len(),
+                (Some(label), None) => work
+                    .side_lines
+                    .push((label, local.commits.iter().filter(|id| !counted.contains(*id)).count())),
+            }
+            // An earlier commit of a landed line may itself have content that the base lacks, and
+            // rightly so: a later one replaced it.
+            counted.extend(local.commits.into_iter().chain([tip]));
         }
         Ok(())
     }
 
-    /// The commit that the checkout is at on the host.
-    fn head(&self) -> Result<Option<ObjectId>> {
-        match git::current_branch(&self.admin_dir())? {
-            Some(branch) => self.repo()?.tip(&branch),
-            None => files::read(&self.admin_dir().join("HEAD"))?.map(git::parse_id).transpose(),
+    /// The tip of each line of work: first the branch, then the others, each with what to call it.
+    pub(super) fn lines(&self, own: &refs::Refs) -> Result<Vec<(Option<String>, ObjectId)>> {
+        let repo = self.repo()?;
+        let mut lines: Vec<_> = repo.tip(&self.branch_ref())?.map(|tip| (None, tip)).into_iter().collect();
+        for (name, tip) in
+            own.iter().filter(|(name, _)| refs::LINES.iter().any(|kind| name.starts_with_str(kind)))
+        {
+            lines.push((Some(describe(name, *tip)), *tip));
         }
+        let is_ref = |name: &[u8]| repo.try_find_reference(name.as_bstr()).is_ok_and(|found| found.is_some());
+        let left_behind = Reflog::on_host(&self.admin_dir())?.left_behind(is_ref);
+        for tip in self.last_synced()?.into_iter().chain(self.head()?).chain(left_behind) {
+            lines.push((Some(describe(&refs::DETACHED.into(), tip)), tip));
+        }
+        Ok(lines)
     }
+}
 
-    fn weigh_files(&self, work: &mut Work) -> Result<()> {
-        let (repo, git_dirs) = (self.repo()?, [self.admin_dir(), self.private_dir()]);
-        let under_way = |marker: &str| git_dirs.iter().any(|dir| dir.join(marker).symlink_metadata().is_ok());
-        work.operation = OPERATIONS.into_iter().find(|(marker, _)| under_way(marker)).map(|(_, name)| name);
-
-        let checkout = self.checkout().open().context("cannot open the checkout")?;
-        let (index, in_box) = (repo.index_in(&self.admin_dir())?, self.private_index()?);
-        work.files = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
-        work.files.nested.extend(self.worktrees_in_box(checkout.as_fd())?);
-        work.files.nested.sort();
-        work.files.nested.dedup();
-        let mount_points = self.store.mount_points(&self.node.project)?;
-        work.files.untracked.retain(|path| {
-            let path = Path::new(OsStr::from_bytes(path));
-            !mount_points.contains(&self.checkout().path().join(path))
-                || files::read_untrusted(&checkout, path, 0).is_err()
-        });
-        let committed = repo.tree_of(self.head()?.context("the checkout's branch is gone")?)?;
-        work.staged = !repo.index_holds(&index, committed)?
-            || in_box.is_some_and(|in_box| !git::same_entries(&index, &in_box));
-        Ok(())
+fn describe(name: &BString, tip: ObjectId) -> String {
+    let short = tip.to_hex_with_len(8);
+    match name.split_once_str("/") {
+        Some((b"heads", branch)) => format!("the box's branch {} ({short})", branch.as_bstr()),
+        Some((b"tags", tag)) => format!("the box's tag {} ({short})", tag.as_bstr()),
+        Some((b"host", _)) => format!("the host's side of a race with the box ({short})"),
+        _ => format!("a detached HEAD ({short})"),
     }
 }
 
@@ -118,33 +135,41 @@ impl Work {
     pub fn state(&self) -> State {
         if self.unreadable.is_some() {
             State::Unreadable
-        } else if !self.commits.is_empty() {
+        } else if self.commits > 0 || !self.side_lines.is_empty() {
             State::Unmerged
-        } else if self.evidence().is_empty() {
+        } else if self.holdings().is_empty() {
             State::NoDiff
         } else {
             State::HasWork
         }
     }
 
-    /// What there is, as in `["2 commits", "1 stash"]`.
-    pub fn evidence(&self) -> Vec<String> {
-        let counted = [
-            (self.commits.len(), "commit"),
-            (self.files.edits(), "uncommitted file"),
-            (self.stashes, "stash"),
-        ];
-        let mut evidence: Vec<_> =
-            counted.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun)).collect();
-        evidence.extend((self.staged && self.files.edits() == 0).then(|| "staged changes".to_owned()));
-        evidence.extend(self.operation.map(|operation| format!("{operation} in progress")));
-        for (paths, what) in
-            [(&self.files.nested, "a nested repository at"), (&self.files.opaque, "unreadable files at")]
+    /// Why the state is what it is, as in `2 commits, 1 stash` or `squashed into main`.
+    pub fn evidence(&self) -> String {
+        let all = self.holdings().into_iter().chain(self.landed.clone()).chain(self.base_note.clone());
+        all.collect::<Vec<_>>().join(", ")
+    }
+
+    fn holdings(&self) -> Vec<String> {
+        let counted = [(self.commits, "commit"), (self.files.scan.edits(), "uncommitted file")];
+        let counted = counted.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun));
+        counted.chain(self.asides()).collect()
+    }
+
+    /// What is neither on the branch nor in a snapshot, so that no diff shows it and it never lands.
+    pub fn asides(&self) -> Vec<String> {
+        let Files { scan, staged, .. } = &self.files;
+        let mut asides: Vec<_> =
+            self.side_lines.iter().map(|(line, n)| format!("{} on {line}", count(*n, "commit"))).collect();
+        asides.extend((self.stashes > 0).then(|| count(self.stashes, "stash")));
+        asides.extend((*staged && scan.edits() == 0).then(|| "staged changes".to_owned()));
+        asides.extend(self.operation.map(|operation| format!("{operation} in progress")));
+        for (paths, what) in [(&scan.nested, "a nested repository at"), (&scan.opaque, "unreadable files at")]
         {
-            evidence.extend((!paths.is_empty()).then(|| format!("{what} {}", some_of(paths))));
+            asides.extend((!paths.is_empty()).then(|| format!("{what} {}", some_of(paths))));
         }
-        evidence.extend(self.unreadable.clone());
-        evidence
+        asides.extend(self.unreadable.clone());
+        asides
     }
 }
 

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use gix::ObjectId;
 use serde::{Deserialize, Serialize};
 
+use super::reflog::Reflog;
 use super::refs::{self, Edits};
 use super::{Worktree, git};
 use crate::sandbox::Access;
@@ -31,12 +32,24 @@ impl Worktree<'_> {
         let last: Synced =
             files::read_json(&self.sync_record())?.context("the worktree's node has lost a file")?;
         let (synced, fingerprint) = (git::parse_id(&last.commit)?, self.fingerprint()?);
-        let on_host = || git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref());
-        // Unless the branch is checked out here, a commit on it has not changed the box's files.
-        let moved_on_host = |host: ObjectId| anyhow::Ok(host != synced && self.is_on_branch()?);
-        if fingerprint == last.fingerprint && !on_host()?.map_or(Ok(false), moved_on_host)? {
+        let host = git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref())?;
+        if fingerprint == last.fingerprint
+            && !host.map_or(Ok(false), |host| self.has_moved_on_host(synced, host))?
+        {
             return Ok(());
         }
+
+        // What a sync writes must last, whatever this worktree's repository was opened for.
+        Self::of(self.store, self.node).context("it is no worktree")?.catch_up(synced, fingerprint)
+    }
+
+    fn catch_up(&self, synced: ObjectId, fingerprint: String) -> Result<()> {
+        let on_host = || git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref());
+        let on_host_log = Reflog::on_host(&self.admin_dir())?;
+        let made_here = on_host_log.0.iter().filter(|(id, why)| {
+            why.starts_with(b"commit") && self.repo().is_ok_and(|repo| repo.has_object(id))
+        });
+        self.note_written(made_here.map(|(id, _)| *id))?;
 
         let failure = "cannot bring the box's commits home";
         let (in_box, rest) = self.import(synced).context(failure)?;
@@ -49,7 +62,7 @@ impl Worktree<'_> {
         };
         let commit = match (in_box, on_host()?) {
             (Some(in_box), host) if host == Some(in_box) => in_box,
-            (Some(in_box), Some(host)) if moved_on_host(host)? && follows(in_box, host)? => {
+            (Some(in_box), Some(host)) if self.has_moved_on_host(synced, host)? && follows(in_box, host)? => {
                 self.move_box(in_box, host).context("cannot give the box the host's commits")?;
                 host
             }
@@ -62,6 +75,11 @@ impl Worktree<'_> {
         };
         self.save_synced(commit, if rest.is_ok() { fingerprint } else { String::new() })?;
         rest.context(failure)
+    }
+
+    /// Unless the branch is checked out here, a commit on it has not changed the box's files.
+    fn has_moved_on_host(&self, synced: ObjectId, host: ObjectId) -> Result<bool> {
+        Ok(host != synced && self.is_on_branch()?)
     }
 
     pub(super) fn mark_synced(&self, commit: ObjectId) -> Result<()> {
@@ -77,7 +95,7 @@ impl Worktree<'_> {
         files::write_json(&self.sync_record(), &Synced { format: 1, commit: commit.to_string(), fingerprint })
     }
 
-    fn lock(&self) -> Result<Lock> {
+    pub(super) fn lock(&self) -> Result<Lock> {
         Lock::wait(&self.node.dir.join("sync.lock"))
     }
 

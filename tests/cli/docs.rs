@@ -45,3 +45,8 @@ fn spaces() {
 fn boxes() {
     follow(include_str!("../../docs/boxes.md"));
 }
+
+#[test]
+fn worktrees() {
+    follow(include_str!("../../docs/worktrees.md"));
+}

@@ -124,7 +124,7 @@ fn removing_a_project_leaves_its_folder() {
     w.boot("w");
     w.ok("git dabs rm $(git dabs ls --json | jq -r '.[0].id') -y");
     w.assert_nothing_left();
-    assert_eq!(w.ok("git status --short; cat a; ls ~/.dabs/history"), "one");
+    assert_eq!(w.ok("git status --short; cat a"), "one");
 }
 
 #[test]

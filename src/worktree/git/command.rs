@@ -84,11 +84,7 @@ impl Git {
 
     /// Makes git write new objects to `folder`, and still read those in `borrowed`.
     pub fn objects_in(self, folder: &Path, borrowed: &Path) -> Self {
-        // Unquoted, a colon would split the path.
-        let escaped: String =
-            borrowed.as_os_str().as_encoded_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
-        self.env("GIT_OBJECT_DIRECTORY", folder)
-            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{escaped}\""))
+        self.env("GIT_OBJECT_DIRECTORY", folder).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(borrowed))
     }
 
     /// Runs it, and returns what it printed.
@@ -131,4 +127,11 @@ impl Git {
         command.envs(self.env.iter().cloned()).current_dir(&self.current_dir);
         Ok(command)
     }
+}
+
+/// A path for a list of alternates, where a colon or a newline would split it.
+pub fn quoted(path: &Path) -> String {
+    let escaped: String =
+        path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
+    format!("\"{escaped}\"")
 }

@@ -4,9 +4,11 @@
 //! opened by its recorded git dir, with hooks, monitors and drivers switched off.
 
 mod command;
+mod display;
 
 use std::ffi::OsStr;
 use std::ops::Deref;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -15,15 +17,19 @@ use gix::bstr::{BString, ByteSlice};
 use gix::index::State as Index;
 
 pub use command::Git;
+pub use display::Display;
 
 use crate::Problem;
 use crate::store::files;
 
-#[derive(Clone)]
+const CACHE_BYTES: usize = 16 << 20;
+
 pub struct Repo {
     gix: gix::Repository,
     /// The names of the configured filters.
     filters: Vec<BString>,
+    /// Where new objects go, if not into the repository.
+    scratch: Option<tempfile::TempDir>,
 }
 
 impl Repo {
@@ -55,8 +61,28 @@ impl Repo {
         config.commit()?;
         gix.clear_namespace();
         gix.objects.ignore_replacements = true;
-        gix.object_cache_size_if_unset(8 << 20);
-        Ok(Self { gix, filters })
+        gix.object_cache_size(CACHE_BYTES);
+        Ok(Self { gix, filters, scratch: None })
+    }
+
+    /// From now on new objects go to a temporary folder, and last as long as this does.
+    pub(super) fn with_scratch_objects(mut self) -> Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("dabs-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir()?;
+        files::make_dirs(&folder.path().join("info"))?;
+        files::write(
+            &folder.path().join("info/alternates"),
+            command::quoted(&self.common_dir().join("objects")),
+        )?;
+        let objects = gix::odb::at(folder.path(), self.object_hash())?;
+        self.gix.objects = gix::odb::memory::Proxy::new(objects, self.object_hash()).with_write_passthrough();
+        self.gix
+            .objects
+            .set_pack_cache(|| Box::<gix::odb::pack::cache::lru::StaticLinkedList<64>>::default());
+        self.gix.object_cache_size(CACHE_BYTES);
+        Ok(Self { scratch: Some(folder), ..self })
     }
 
     /// Refuses a repository whose history a box could not be given.
@@ -76,7 +102,8 @@ impl Repo {
 
     /// A git command that needs no checkout.
     pub fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
-        Git::new(self.git_dir(), arguments)
+        let git = Git::new(self.git_dir(), arguments);
+        self.scratch.iter().fold(git, |git, folder| git.env("GIT_OBJECT_DIRECTORY", folder.path()))
     }
 
     /// A git command for the checkout whose own git dir is `git_dir`. It runs no filter.

@@ -22,10 +22,13 @@ pub struct Outcome {
     pub stderr: String,
 }
 
-/// Functions that every script can call. `inside WT LINE` runs a line in a new box on a worktree.
+/// Functions that every script can call. `inside WT LINE` runs a line in a new box on a worktree, and
+/// `at WT LINE` in its checkout on the host.
 const PRELUDE: &str = r#"
 commit() { mkdir -p "$(dirname "$1")"; printf '%s\n' "${2:-$1}" >"$1"; git add -f "$1"; git commit -qm "${3:-$1}"; }
 inside() { git dabs up --egress none --worktree "$1" -- sh -ec "$FUNCTIONS$2" 2>"$HOME/stderr" || { cat "$HOME/stderr" >&2; return 1; }; }
+at() { (cd "$(git dabs cd "$1")"; eval "$2"); }
+field() { git dabs status --json | jq -c ".[] | select(.name == \"$1\") | .$2"; }
 state() { git dabs info "$1" --json | jq -r .state; }
 "#;
 
@@ -131,7 +134,10 @@ impl World {
     #[track_caller]
     pub fn assert_nothing_left(&self) {
         assert_eq!(self.ok("find ~/.dabs/nodes ~/.dabs/journal -mindepth 1 2>/dev/null || true"), "");
-        assert_eq!(self.ok("git for-each-ref refs/heads/dabs refs/dabs; find .git -name '*.dabs*'"), "");
+        assert_eq!(
+            self.ok("git for-each-ref refs/heads/dabs 'refs/dabs/*-*/**'; find .git -name '*.dabs*'"),
+            ""
+        );
     }
 }
 

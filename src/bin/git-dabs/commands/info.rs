@@ -83,7 +83,7 @@ fn details(seen: &Seen) -> Vec<(&'static str, String)> {
     };
     match &seen.condition {
         Condition::Worktree(work) if !work.evidence().is_empty() => {
-            details.push(("holds", work.evidence().join(", ")))
+            details.push(("evidence", work.evidence()))
         }
         Condition::Unreadable(why) => details.push(("problem", why.clone())),
         _ => {}

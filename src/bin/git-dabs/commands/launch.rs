@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
-use dabs::ops::{self, Chosen, Context, Request};
+use dabs::ops::{self, Chosen, Consent, Context, Removal, Request};
 use dabs::recipe::Egress;
-use dabs::sandbox::Command;
+use dabs::sandbox::{Command, Instance};
 use dabs::store::Node;
 
 use super::{exec, trust};
@@ -34,6 +34,9 @@ pub struct Flags {
     /// Start nothing; the box stays live until `rm`
     #[arg(long, conflicts_with_all = ["arguments", "detach"])]
     no_command: bool,
+    /// Afterwards, remove the worktree if it is no-diff
+    #[arg(long, conflicts_with_all = ["detach", "no_command"])]
+    rm: bool,
     /// Give the box a way out, or no network
     #[arg(long, value_parser = egress())]
     egress: Option<Egress>,
@@ -137,6 +140,7 @@ impl<'a> Launch<'a> {
         boot::announce(&up);
         let Some(booted) = up.booted else { return Ok(ExitCode::SUCCESS) };
 
+        let foreground = Instance::of(&booted.node).claim_foreground()?;
         let starting = |line: &str| ui::note(format!("setup: {}", line.trim()));
         if let Err(error) = ops::set_up(&cx.store, &booted.node, &found.recipe.setup, starting, ui::pass_on) {
             booted.discard(&cx.store)?;
@@ -167,7 +171,18 @@ impl<'a> Launch<'a> {
                 code
             }
         };
-        up.place.iter().for_each(|place| boot::sum_up(cx, place));
+        drop(foreground);
+        if let Some(place) = &up.place {
+            if self.flags.rm {
+                let plan = Removal::of_clean(&cx.store, std::slice::from_ref(&place.id))?;
+                plan.execute(&cx.store, Consent { yes: true, force: false })?;
+                plan.nodes
+                    .first()
+                    .into_iter()
+                    .for_each(|_| ui::done(format!("{} was no-diff, and is removed", place.handle())));
+            }
+            boot::sum_up(cx, place);
+        }
         code
     }
 }

@@ -3,6 +3,7 @@
 mod attach;
 mod cd;
 mod check;
+mod diff;
 mod exec;
 mod info;
 mod launch;
@@ -10,9 +11,12 @@ mod logs;
 mod ls;
 mod recipe;
 mod recipes;
+mod review;
 mod rm;
 mod schema;
+mod status;
 mod trust;
+mod undo;
 mod up;
 mod wait;
 
@@ -29,7 +33,7 @@ use crate::ui;
 #[command(name = "git-dabs", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    verb: Verb,
+    verb: Option<Verb>,
 }
 
 #[derive(Subcommand)]
@@ -39,6 +43,18 @@ enum Verb {
     Attach(attach::Args),
     Logs(logs::Args),
     Wait(wait::Args),
+    Status(status::Args),
+    Diff(diff::Args),
+    Review(review::Args),
+    Undo(undo::Args),
+    /// The original dabs's spelling of `status` and `diff`
+    #[command(args_conflicts_with_subcommands = true)]
+    Worktrees {
+        #[command(subcommand)]
+        verb: Option<WorktreesVerb>,
+        #[command(flatten)]
+        args: status::Args,
+    },
     Ls(ls::Args),
     Info(info::Args),
     Cd(cd::Args),
@@ -50,16 +66,30 @@ enum Verb {
     Schema(schema::Args),
 }
 
+#[derive(Subcommand)]
+enum WorktreesVerb {
+    Ls(status::Args),
+    Diff(diff::Args),
+}
+
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::from_arg_matches(&Cli::command().bin_name(ui::program()).get_matches())?;
     let cx = Context::current()?;
     ops::recover(&cx.store).iter().for_each(ui::warn_of);
-    match cli.verb {
+    match cli.verb.unwrap_or(Verb::Status(status::Args::default())) {
         Verb::Up(args) => up::run(&cx, args),
         Verb::Exec(args) => exec::run(&cx, args),
         Verb::Attach(args) => attach::run(&cx, &args),
         Verb::Logs(args) => logs::run(&cx, &args),
         Verb::Wait(args) => wait::run(&cx, &args),
+        Verb::Status(args)
+        | Verb::Worktrees { verb: Some(WorktreesVerb::Ls(args)), .. }
+        | Verb::Worktrees { verb: None, args } => status::run(&cx, &args),
+        Verb::Diff(args) | Verb::Worktrees { verb: Some(WorktreesVerb::Diff(args)), .. } => {
+            diff::run(&cx, &args)
+        }
+        Verb::Review(args) => review::run(&cx, &args),
+        Verb::Undo(args) => undo::run(&cx, &args),
         Verb::Ls(args) => ls::run(&cx, &args),
         Verb::Info(args) => info::run(&cx, &args),
         Verb::Cd(args) => cd::run(&cx, &args),

@@ -17,6 +17,9 @@ pub struct Args {
     /// Sweep the nodes with no live box and no files
     #[arg(long, group = "sweep")]
     inactive: bool,
+    /// Sweep the no-diff worktrees whose boxes are gone and hold no files
+    #[arg(long, group = "sweep", conflicts_with_all = ["force", "volume"])]
+    clean_worktrees: bool,
     /// Sweep every project, not only this one
     #[arg(long, requires = "sweep")]
     all: bool,
@@ -41,7 +44,12 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
-    let plan = Removal::plan(&cx.store, &targets(cx, args)?, args.volume)?;
+    let targets = targets(cx, args)?;
+    let plan = match args.clean_worktrees {
+        true => Removal::of_clean(&cx.store, &targets)?,
+        false => Removal::plan(&cx.store, &targets, args.volume)?,
+    };
+    let yes = args.yes || args.clean_worktrees && plan.is_reversible();
     if plan.nodes.is_empty() {
         ui::note("There is nothing to sweep.");
         return Ok(ExitCode::SUCCESS);
@@ -54,17 +62,17 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         ui::print(preview)?;
         return Ok(ExitCode::SUCCESS);
     }
-    if !(Consent { yes: args.yes, force: args.force }).covers(needs) {
+    if !(Consent { yes, force: args.force }).covers(needs) {
         ui::show(&preview);
     }
     if needs.force && !args.force {
-        bail!(removal::refusal(&plan, needs.yes && !args.yes && !ui::can_ask()));
+        bail!(removal::refusal(&plan, needs.yes && !yes && !ui::can_ask()));
     }
-    if needs.yes && !args.yes {
+    if needs.yes && !yes {
         ui::confirm("Proceed?", "-y")?;
     }
 
-    let done = plan.execute(&cx.store, Consent { yes: args.yes || needs.yes, force: args.force })?;
+    let done = plan.execute(&cx.store, Consent { yes: yes || needs.yes, force: args.force })?;
     report_stopped(&plan);
     for doomed in done.nodes.iter().rev() {
         let node = &doomed.seen.node;
@@ -75,14 +83,24 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
             ui::done(format!("{} removed", node.handle()));
         }
     }
+    if done.nodes.iter().any(|doomed| doomed.loses_work() && doomed.seen.work().is_some()) {
+        ui::hint("`git dabs undo` brings the work back, for 30 days");
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 fn targets(cx: &Context, args: &Args) -> Result<Vec<NodeId>> {
     let handles = cx.handles()?;
-    if args.inactive {
+    if args.inactive || args.clean_worktrees {
         let mut nodes = handles.nodes;
         nodes.retain(|node| args.all || node.project == cx.project_id);
+        if args.clean_worktrees {
+            return Ok(nodes
+                .iter()
+                .filter(|node| node.as_worktree().is_some())
+                .map(|node| node.id.clone())
+                .collect());
+        }
         let all = ops::survey(&cx.store, &nodes);
         return Ok(all
             .iter()

@@ -40,18 +40,17 @@ pub fn announce(up: &Up) {
 pub fn sum_up(cx: &Context, node: &Node) {
     let Some(node) = cx.store.node(&node.id) else { return };
     let (seen, handle) = (Seen::of(&cx.store, &node), node.handle());
-    match (seen.work(), node.as_worktree()) {
-        (Some(work), _) if work.state() == State::NoDiff => {
+    match seen.work() {
+        Some(work) if work.state() == State::NoDiff => {
             note(format!("{handle} is no-diff"));
             hint(format!(
                 "`git dabs up --worktree {handle}` goes on there, and `git dabs rm {handle}` removes it"
             ));
         }
-        (Some(work), Some(record)) => {
-            note(format!("{handle}: {} ({})", work.state(), work.evidence().join(", ")));
+        Some(work) => {
+            note(format!("{handle}: {} ({})", work.state(), work.evidence()));
             hint(format!(
-                "`git log {}` shows its commits, and `git dabs up --worktree {handle}` goes on there",
-                record.branch
+                "`git dabs review {handle}` shows it, and `git dabs up --worktree {handle}` goes on there"
             ));
         }
         _ if seen.spaces.held || seen.spaces.volume => {

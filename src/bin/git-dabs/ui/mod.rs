@@ -5,6 +5,7 @@
 pub mod boot;
 pub mod diagnostics;
 pub mod nodes;
+pub mod pager;
 pub mod removal;
 pub mod table;
 
@@ -145,5 +146,39 @@ pub fn path(path: &Path) -> String {
     match home.and_then(|home| path.strip_prefix(home).ok()) {
         Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
         None => path.display().to_string(),
+    }
+}
+
+/// Of the terminal, or else 80.
+pub fn width() -> usize {
+    rustix::termios::tcgetwinsize(io::stdout())
+        .ok()
+        .map(|size| usize::from(size.ws_col))
+        .filter(|width| *width > 0)
+        .unwrap_or(80)
+}
+
+/// A message as a result, in lines that fit.
+pub fn wrapped(message: &str) -> String {
+    let options = textwrap::Options::new(width())
+        .subsequent_indent("  ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&worded(message), options)
+}
+
+/// `text` in at most `columns`. The start of a handle is a handle too.
+pub fn shortened(text: &str, columns: usize) -> String {
+    let fits = |text: &str, columns| unicode_width::UnicodeWidthStr::width(text) <= columns;
+    match fits(text, columns) {
+        true => text.to_owned(),
+        false => {
+            text.char_indices()
+                .map(|(at, _)| &text[..at])
+                .take_while(|start| fits(start, columns - 1))
+                .last()
+                .unwrap_or_default()
+                .to_owned()
+                + "…"
+        }
     }
 }

@@ -72,10 +72,14 @@ pub fn style(condition: &Condition) -> Style {
         Condition::Live => GOOD,
         Condition::Plain | Condition::Gone => DIM,
         Condition::Unreadable(_) => BAD,
-        Condition::Worktree(work) => match work.state() {
-            State::NoDiff => DIM,
-            State::HasWork | State::Unmerged => WARNING,
-            State::Unreadable => BAD,
-        },
+        Condition::Worktree(work) => state_style(work.state()),
+    }
+}
+
+pub fn state_style(state: State) -> Style {
+    match state {
+        State::NoDiff => DIM,
+        State::HasWork | State::Unmerged => WARNING,
+        State::Unreadable => BAD,
     }
 }

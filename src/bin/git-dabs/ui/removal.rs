@@ -27,11 +27,11 @@ pub fn preview(plan: &Removal) -> String {
 
     for doomed in plan.nodes.iter().filter(|doomed| !doomed.keeps_checkout()) {
         lines.extend(doomed.loses_work().then(|| visible(&format!("⚠ {}", loss(doomed)))));
-        if let Some(work) = doomed.seen.work().filter(|work| !work.files.ignored.is_empty()) {
+        if let Some(work) = doomed.seen.work().filter(|work| !work.files.scan.ignored.is_empty()) {
             lines.push(visible(&format!(
                 "{} has ignored files: {}",
                 doomed.seen.node.handle(),
-                some_of(&work.files.ignored)
+                some_of(&work.files.scan.ignored)
             )));
         }
     }
@@ -48,7 +48,7 @@ pub fn refusal(plan: &Removal, also_yes: bool) -> Problem {
 
 fn loss(doomed: &Doomed) -> String {
     let evidence = match &doomed.seen.condition {
-        Condition::Worktree(work) => work.evidence().join(", "),
+        Condition::Worktree(work) => work.evidence(),
         Condition::Unreadable(why) => why.clone(),
         Condition::Plain | Condition::Live | Condition::Gone => String::new(),
     };

@@ -1,0 +1,42 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use dabs::ops::{self, Context};
+use dabs::worktree::Repos;
+use dabs::worktree::review::Patch;
+
+use crate::ui::{self, pager::Page};
+
+/// Show a worktree's committed, uncommitted and untracked work as one patch
+///
+/// What the base already has is left out.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The worktree, or a box on it
+    #[arg(value_name = "WT")]
+    handle: String,
+    /// Show only the files and their line counts
+    #[arg(long)]
+    stat: bool,
+    /// Show only what has changed since the last review
+    #[arg(long)]
+    since_review: bool,
+}
+
+pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
+    let (page, asides) = ops::inspect(cx, &args.handle, &Repos::scratch(), |seen| {
+        let (proposal, mut page) = (&seen.proposal, Page::new(seen.proposal.repo)?);
+        let since_review = if args.since_review { proposal.since_review(&seen.ledger)? } else { None };
+        let changes = since_review.map_or_else(|| proposal.lacking(), Ok)?;
+        match args.stat {
+            true => page.plain(&proposal.repo.patch(&changes, Patch::Stat(ui::width()))?),
+            false => page.patch(&proposal.repo.patch(&changes, Patch::Full)?),
+        }
+        Ok((page, seen.asides.clone()))
+    })?;
+    page.show()?;
+    if !asides.is_empty() {
+        ui::warn(format!("not in this diff: {}", asides.join(", ")));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,107 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use dabs::Problem;
+use dabs::ops::{self, Context, Inspection};
+use dabs::text::count;
+use dabs::worktree::Repos;
+use dabs::worktree::review::{Patch, Review};
+
+use crate::ui::{self, pager::Page};
+
+/// Show a worktree's commits and diff, and ask whether you approve them
+///
+/// The mark is for exactly what was shown, and any further change lapses it.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The worktree, or a box on it
+    #[arg(value_name = "WT")]
+    handle: String,
+    /// Record the mark without asking
+    #[arg(long, conflicts_with_all = ["revoke", "since_review"])]
+    approve: bool,
+    /// Take the mark back
+    #[arg(long, conflicts_with = "since_review")]
+    revoke: bool,
+    /// Show only what has changed since the last review
+    #[arg(long)]
+    since_review: bool,
+}
+
+pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
+    ops::inspect(cx, &args.handle, &Repos::default(), |seen| {
+        if args.revoke {
+            seen.ledger.revoke()?;
+            ui::done(format!("{} is unreviewed", seen.node.handle()));
+        } else if args.approve {
+            let review = seen.proposal.review(&seen.ledger)?;
+            warnings(seen, &review)?.iter().for_each(ui::warn);
+            approve(seen, &review)?;
+        } else if !ask(seen, args.since_review)? {
+            bail!("{} is not approved", seen.node.handle());
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Shows the review, and records the mark on a yes.
+pub fn ask(seen: &Inspection<'_>, since_review: bool) -> Result<bool> {
+    let (proposal, repo, handle) = (&seen.proposal, seen.proposal.repo, seen.node.handle());
+    let (review, base) = (proposal.review(&seen.ledger)?, proposal.target.short_name());
+    let since = if since_review { proposal.since_review(&seen.ledger)? } else { None };
+    if review.lacking.is_empty() && review.slipped.is_empty() && seen.ledger.unreviewed().next().is_none() {
+        ui::note(format!("{handle} has nothing to review."));
+        return Ok(true);
+    }
+
+    let mut page = Page::new(repo)?;
+    if let commits @ [_, ..] = &proposal.divergence.commits[..] {
+        page.heading(&format!("{} in {handle}", count(commits.len(), "commit")));
+        page.plain(&repo.describe(commits)?);
+    }
+    let sections = [
+        (
+            since.as_ref().map_or(format!("What {base} lacks"), |_| "Since the last review".into()),
+            since.as_ref().unwrap_or(&review.lacking),
+        ),
+        (format!("Already on {base}, and never reviewed"), &review.slipped),
+    ];
+    for (title, changes) in sections.iter().filter(|(_, changes)| !changes.is_empty()) {
+        page.heading(title);
+        page.plain(&repo.patch(changes, Patch::Stat(ui::width()))?);
+        page.plain(b"\n");
+        page.patch(&repo.patch(changes, Patch::Full)?);
+    }
+    page.show()?;
+
+    warnings(seen, &review)?.iter().for_each(ui::warn);
+    if !ui::can_ask() {
+        bail!(
+            Problem::new("there is no terminal to ask on")
+                .hint(format!("`git dabs review {handle} --approve` records the mark"))
+        );
+    }
+    let approved = ui::ask(&format!("Approve {handle}?"))?;
+    if approved {
+        approve(seen, &review)?;
+    }
+    Ok(approved)
+}
+
+fn warnings(seen: &Inspection<'_>, review: &Review) -> Result<Vec<String>> {
+    let callouts = seen.proposal.callouts(review)?;
+    let callouts = callouts.iter().map(|(reason, paths)| {
+        format!("{reason}: {}", paths.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+    });
+    Ok(callouts.chain(seen.asides.iter().map(|aside| format!("not in the diff: {aside}"))).collect())
+}
+
+fn approve(seen: &Inspection<'_>, review: &Review) -> Result<()> {
+    seen.ledger.approve(seen.proposal.repo, &seen.node.id, review)?;
+    ui::done(format!(
+        "{} is reviewed ({})",
+        seen.node.handle(),
+        count(review.lacking.len() + review.slipped.len(), "file")
+    ));
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Looking into one worktree, for `diff` and `review`. A removed one can be looked into as well.
+
+use anyhow::{Context as _, Result};
+
+use super::{Context, UndoEntry};
+use crate::store::Node;
+use crate::worktree::review::Ledger;
+use crate::worktree::{Proposal, Repo, Repos};
+
+pub struct Inspection<'a> {
+    pub node: &'a Node,
+    pub proposal: Proposal<'a>,
+    pub ledger: Ledger,
+    /// What it holds that is in no diff.
+    pub asides: Vec<String>,
+}
+
+/// Hands `look` the worktree that `handle` names. New objects go where `repos` says.
+pub fn inspect<T>(
+    cx: &Context,
+    handle: &str,
+    repos: &Repos,
+    look: impl FnOnce(&Inspection<'_>) -> Result<T>,
+) -> Result<T> {
+    let handles = cx.handles()?;
+    let live = handles.worktree(handle);
+    let is_exact = |node: &Node| node.id.as_str() == handle || node.name.as_deref() == Some(handle);
+    if !live.as_ref().is_ok_and(|node| is_exact(node)) {
+        let entries = UndoEntry::list(&cx.store, &cx.project_id)?;
+        if let Some(rescue) =
+            entries.iter().flat_map(|entry| &entry.rescues).find(|rescue| is_exact(&rescue.node))
+        {
+            let repo: &Repo = &*repos.open(&rescue.record().git_dir)?;
+            let (proposal, ledger) = (rescue.proposal(repo)?, Ledger::load(&rescue.folder)?);
+            return look(&Inspection { node: &rescue.node, proposal, ledger, asides: Vec::new() });
+        }
+    }
+    inspect_node(cx, live?, repos, look)
+}
+
+pub fn inspect_node<T>(
+    cx: &Context,
+    node: &Node,
+    repos: &Repos,
+    look: impl FnOnce(&Inspection<'_>) -> Result<T>,
+) -> Result<T> {
+    let worktree = repos.worktree(&cx.store, node).context("it is no worktree")?;
+    // A failure here shows again in the state. The ledger is read before the files are.
+    let _ = worktree.sync();
+    let ledger = worktree.ledger()?;
+    let work = worktree.work();
+    look(&Inspection { node, proposal: worktree.proposal(&work)?, ledger, asides: work.asides() })
+}

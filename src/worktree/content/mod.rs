@@ -1,0 +1,60 @@
+//! Files by their content: versions, changes between them, and whether one has another's change.
+
+mod text;
+mod trees;
+
+use std::fmt;
+
+use anyhow::{Context, Result};
+use gix::ObjectId;
+use gix::bstr::{BString, ByteSlice, ByteVec};
+use gix::objs::tree::{EntryKind, EntryMode};
+use serde::{Deserialize, Serialize};
+
+pub use text::{Body, Verdict};
+pub use trees::Merge;
+
+/// What is at a path: a file, a symlink, a gitlink, or nothing.
+pub type Version = Option<(EntryKind, ObjectId)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Change {
+    pub path: BString,
+    pub old: Version,
+    pub new: Version,
+}
+
+/// `OLD NEW PATH`, where a version is `MODE:ID` or `-`.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for version in [self.old, self.new] {
+            match version {
+                Some((kind, id)) => write!(f, "{}:{id} ", kind.as_octal_str())?,
+                None => f.write_str("- ")?,
+            }
+        }
+        write!(f, "{}", self.path.escape_bytes())
+    }
+}
+
+impl From<Change> for String {
+    fn from(change: Change) -> Self {
+        change.to_string()
+    }
+}
+
+impl TryFrom<String> for Change {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        let version = |word: &str| -> Result<Version> {
+            let Some((mode, id)) = word.split_once(':') else { return Ok(None) };
+            let mode = EntryMode::try_from(u32::from_str_radix(mode, 8)?).ok().context("no such mode")?;
+            Ok(Some((mode.kind(), super::git::parse_id(id)?)))
+        };
+        let (old, rest) = text.split_once(' ').context("not a change")?;
+        let (new, path) = rest.split_once(' ').context("not a change")?;
+        Ok(Self { path: Vec::unescape_bytes(path).into(), old: version(old)?, new: version(new)? })
+    }
+}

@@ -1,0 +1,136 @@
+//! Whether a base has the work of a line of commits, however that got there.
+//!
+//! "A trial merge changes nothing" would not do. It calls work landed that a conflict merely hides,
+//! and misses a commit that undoes part of a squash.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use gix::ObjectId;
+use gix::bstr::{BStr, BString};
+
+use super::Repo;
+use super::content::{Body, Change, Verdict, Version};
+
+/// A line of commits beside a base.
+pub struct Divergence<'a> {
+    repo: &'a Repo,
+    pub base: ObjectId,
+    /// Where they parted; `None` if they share no history.
+    pub fork: Option<ObjectId>,
+    /// The commits that are not ancestors of the base, newest first.
+    pub commits: Vec<ObjectId>,
+}
+
+/// The versions that one file has had on the line.
+#[derive(Default)]
+pub struct Trail {
+    pub at_fork: Version,
+    /// Newest first.
+    pub between: Vec<Version>,
+    pub last: Version,
+}
+
+impl<'a> Divergence<'a> {
+    pub fn of(repo: &'a Repo, tip: ObjectId, base: ObjectId) -> Result<Self> {
+        let forks: Vec<_> = match tip == base {
+            true => vec![tip],
+            false => repo.merge_bases_many(tip, &[base])?.into_iter().map(gix::Id::detach).collect(),
+        };
+        let walk = repo.rev_walk([tip]).with_hidden(forks.clone()).all()?;
+        let commits = walk.map(|commit| Ok(commit?.id)).collect::<Result<_>>()?;
+        Ok(Self { repo, base, fork: forks.first().copied(), commits })
+    }
+
+    pub fn fork_tree(&self) -> Result<ObjectId> {
+        self.fork.map_or(Ok(self.repo.object_hash().empty_tree()), |fork| self.repo.tree_of(fork))
+    }
+
+    /// Whether the base has all that the commits did.
+    pub fn has_landed(&self) -> Result<bool> {
+        let Some(tip) = self.commits.first() else { return Ok(true) };
+        for (path, trail) in self.trails(self.repo.tree_of(*tip)?)? {
+            if !self.has_file(path.as_ref(), &trail)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Each file that the commits touch, or in which the tree `last` differs from the fork.
+    pub fn trails(&self, last: ObjectId) -> Result<BTreeMap<BString, Trail>> {
+        let (repo, fork) = (self.repo, self.fork_tree()?);
+        let trail = |change: Change| {
+            (change.path, Trail { at_fork: change.old, between: Vec::new(), last: change.new })
+        };
+        let mut trails: BTreeMap<_, _> = repo.changes(fork, last)?.into_iter().map(trail).collect();
+        for commit in &self.commits {
+            for Change { path, new, .. } in repo.changes_of(*commit)? {
+                if !trails.contains_key(&path) {
+                    let unchanged = repo.version(fork, path.as_ref())?;
+                    trails.insert(
+                        path.clone(),
+                        Trail { at_fork: unchanged, between: Vec::new(), last: unchanged },
+                    );
+                }
+                let trail = trails.entry(path).or_default();
+                if ![trail.at_fork, trail.last].contains(&new) && !trail.between.contains(&new) {
+                    trail.between.push(new);
+                }
+            }
+        }
+        Ok(trails)
+    }
+
+    /// Whether the base has the file's last version, seen from each earlier one.
+    pub fn has_file(&self, path: &BStr, trail: &Trail) -> Result<bool> {
+        for earlier in [&trail.at_fork].into_iter().chain(&trail.between) {
+            if !self.has_change(path, *earlier, trail.last)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Where the base's version conflicts with the change, it may have taken that and built on it.
+    /// Then the version before is asked, and so on back to the fork.
+    pub fn has_change(&self, path: &BStr, old: Version, new: Version) -> Result<bool> {
+        let (repo, old, new) = (self.repo, Body::from(old), Body::from(new));
+        let (mut commit, mut asked) = (self.base, None);
+        let mut before = None;
+        loop {
+            let version = repo.version(repo.tree_of(commit)?, path)?;
+            if asked.replace(version) != Some(version) {
+                match repo.verdict(&old, &new, &version.into())? {
+                    Verdict::Has => return Ok(true),
+                    Verdict::Lacks => return Ok(false),
+                    Verdict::Conflicts => {}
+                }
+            }
+            let earlier = match &mut before {
+                Some(earlier) => earlier,
+                None => before.insert(self.first_parents()?.into_iter().skip(1).chain(self.fork)),
+            };
+            match earlier.next() {
+                Some(next) => commit = next,
+                None => return Ok(false),
+            }
+        }
+    }
+
+    /// The base's own line since the fork, newest first.
+    fn first_parents(&self) -> Result<Vec<ObjectId>> {
+        let walk = self.repo.rev_walk([self.base]).first_parent_only().with_hidden(self.fork).all()?;
+        walk.map(|commit| Ok(commit?.id)).collect()
+    }
+
+    /// How many commits of the base's the line lacks.
+    pub fn behind(&self) -> Result<usize> {
+        let tip = self.commits.first().copied().or(self.fork);
+        Ok(if self.fork == Some(self.base) {
+            0
+        } else {
+            self.repo.rev_walk([self.base]).with_hidden(tip).all()?.count()
+        })
+    }
+}

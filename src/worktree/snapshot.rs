@@ -1,0 +1,122 @@
+//! The checkout's files as they are now, and as a tree. No index is touched for either.
+
+use std::collections::BTreeMap;
+use std::os::fd::AsFd;
+
+use anyhow::{Context, Result};
+use gix::ObjectId;
+use gix::bstr::{BString, ByteSlice};
+use gix::index::State as Index;
+
+use super::content::Version;
+use super::scan::{Reader, Scan};
+use super::{Worktree, git};
+use crate::store::files;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Files {
+    /// Against the index on the host.
+    pub scan: Scan,
+    /// An index, the host's or the box's, holds something that `head` does not.
+    pub staged: bool,
+    /// What the host's index has in place of `head`'s files.
+    staged_on_host: BTreeMap<BString, Version>,
+    pub head: Option<ObjectId>,
+}
+
+impl Files {
+    pub fn is_committed(&self) -> bool {
+        !self.staged && self.scan.edits() == 0
+    }
+}
+
+impl Worktree<'_> {
+    /// The commit that the checkout is at on the host.
+    pub(super) fn head(&self) -> Result<Option<ObjectId>> {
+        match git::current_branch(&self.admin_dir())? {
+            Some(branch) => self.repo()?.tip(&branch),
+            None => files::read(&self.admin_dir().join("HEAD"))?.map(git::parse_id).transpose(),
+        }
+    }
+
+    pub(super) fn files(&self) -> Result<Files> {
+        let (repo, checkout) = (self.repo()?, self.checkout().open().context("cannot open the checkout")?);
+        // A sync moves the index and then the branch, and must not be seen half way.
+        let lock = self.lock()?;
+        let (index, head) =
+            (repo.index_in(&self.admin_dir())?, self.head()?.context("the checkout's branch is gone")?);
+        drop(lock);
+        let in_box = self.private_index()?;
+
+        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
+        scan.nested.extend(self.worktrees_in_box(checkout.as_fd())?);
+        scan.nested.sort();
+        scan.nested.dedup();
+        let mount_points = self.store.mount_points(&self.node.project)?;
+        scan.untracked.retain(|path| {
+            let path = path.to_path_lossy();
+            !mount_points.contains(&self.checkout().path().join(&path))
+                || files::read_untrusted(&checkout, &path, 0).is_err()
+        });
+
+        let committed = repo.tree_of(head)?;
+        let staged_on_host = match repo.index_holds(&index, committed)? {
+            true => BTreeMap::new(),
+            false => differences(&repo.index_from_tree(&committed)?.into(), &index),
+        };
+        let staged =
+            !staged_on_host.is_empty() || in_box.is_some_and(|in_box| !git::same_entries(&index, &in_box));
+        Ok(Files { scan, staged, staged_on_host, head: Some(head) })
+    }
+
+    /// The tree of what the host's index holds.
+    pub(super) fn staged_tree(&self, files: &Files) -> Result<ObjectId> {
+        let repo = self.repo()?;
+        let head = repo.tree_of(files.head.context("the checkout cannot be read")?)?;
+        repo.edit(head, files.staged_on_host.iter().map(|(path, version)| (path, *version)))
+    }
+
+    /// The tree of the tracked files and the unignored ones.
+    pub fn snapshot(&self, files: &Files) -> Result<ObjectId> {
+        let (repo, scan, staged) = (self.repo()?, &files.scan, self.staged_tree(files)?);
+        if scan.edits() == 0 {
+            return Ok(staged);
+        }
+        let (checkout, index) = (self.checkout().open()?, repo.index_in(&self.admin_dir())?);
+        let mut reader = Reader::new(repo, &index);
+        let mut edits: Vec<_> = scan.deleted.iter().map(|path| (path, None)).collect();
+        for path in scan.changed.iter().chain(&scan.untracked) {
+            let version = match reader.store(checkout.as_fd(), path.to_path()?, path.as_ref(), &repo.objects)
+            {
+                // A box is at work, and has deleted it since the scan.
+                Err(error)
+                    if error
+                        .downcast_ref::<std::io::Error>()
+                        .is_some_and(|e| e.kind() == std::io::ErrorKind::NotFound) =>
+                {
+                    None
+                }
+                stored => Some(stored.with_context(|| format!("cannot read {path}"))?),
+            };
+            edits.push((path, version));
+        }
+        repo.edit(staged, edits)
+    }
+}
+
+/// What `new` has in place of `old`'s entries. Of a conflict's entries, the last counts.
+fn differences(old: &Index, new: &Index) -> BTreeMap<BString, Version> {
+    let listed = |index: &Index| -> BTreeMap<BString, Version> {
+        let version =
+            |entry: &gix::index::Entry| entry.mode.to_tree_entry_mode().map(|mode| (mode.kind(), entry.id));
+        let real = index
+            .entries()
+            .iter()
+            .filter(|entry| !entry.flags.contains(gix::index::entry::Flags::INTENT_TO_ADD));
+        real.map(|entry| (entry.path(index).to_owned(), version(entry))).collect()
+    };
+    let (mut old, mut new) = (listed(old), listed(new));
+    new.retain(|path, version| old.remove(path) != Some(*version));
+    new.extend(old.into_keys().map(|path| (path, None)));
+    new
+}
