@@ -18,3 +18,13 @@ git branch start
 compare 'status with the base 2,000 commits ahead, against level' 2 'git-dabs status' 'git-dabs  status' --runs 15 \
     --prepare 'git branch --force main ahead' --prepare 'git branch --force main start'
 git switch --quiet main
+
+# Each run starts from the same 20 reviewed worktrees, one commit each, and a checkout at `start`.
+for n in $(seq 20); do
+    [ "$n" -le 15 ] || git-dabs up --egress none --worktree "w$n" -- sh -c "echo w$n >>d$n/e0/f$((n * 500)); git commit -qam w$n"
+    git-dabs review "w$n" --approve
+done 2>/dev/null
+seq -f 'git merge --quiet --no-edit dabs/w%g' 20 >"$scratch/merges"
+compare 'reconcile 20 worktrees, against 20 git merges' 0.5 'git-dabs reconcile -y' "sh $scratch/merges" --runs 8 \
+    --prepare 'git reset --quiet --hard start'
+git reset --quiet --hard start

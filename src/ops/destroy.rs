@@ -104,6 +104,12 @@ pub fn recover(store: &Store) -> Vec<anyhow::Error> {
             Action::Create { .. } => return roll_back(store, entry),
             Action::Restore { .. } => return put_back(store, entry),
             Action::Remove { project } => project,
+            Action::Move { project, entry: id, branch, backward } => {
+                let mut entries = UndoEntry::all(store, project)?.into_iter().filter(|each| each.id == *id);
+                return entries
+                    .try_for_each(|mut each| each.recover_move(store, branch, *backward))
+                    .and_then(|()| entry.close());
+            }
         };
         let _lock = store.lock_project(project)?;
         let tidied = match store.node(&entry.node) {

@@ -1,11 +1,10 @@
 //! A recipe's `setup`: lines that make a new worktree or copy ready to run.
 
-use std::io;
+use std::{fmt, io};
 
 use anyhow::{Result, bail};
 
 use super::boxes;
-use crate::Problem;
 use crate::sandbox::{Command, Instance};
 use crate::store::{Lock, Node, Store, files};
 
@@ -33,13 +32,23 @@ pub fn set_up(
         starting(line);
         let exit = Instance::of(node).run_aside(&Command::shell(line), &output)?;
         if exit.code() != 0 {
-            let problem = Problem::new(format!(
-                "setup line {number} failed with exit code {}: {}",
-                exit.code(),
-                line.trim()
-            ));
-            bail!(problem.hint("the setup runs again in the next box"));
+            bail!(SetupFailed { number, line: line.trim().into(), code: exit.code() });
         }
     }
     files::write(&passed, "")
 }
+
+#[derive(Debug)]
+pub struct SetupFailed {
+    number: usize,
+    line: String,
+    code: u8,
+}
+
+impl fmt::Display for SetupFailed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "setup line {} failed with exit code {}: {}", self.number, self.code, self.line)
+    }
+}
+
+impl std::error::Error for SetupFailed {}

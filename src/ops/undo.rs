@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use serde::{Deserialize, Serialize};
 
+use super::moves::Move;
 use super::{Context, destroy};
 use crate::Problem;
 use crate::store::{Action, Kind, Node, NodeId, Store, erase, files, now, random_hex};
@@ -23,6 +24,7 @@ pub struct UndoEntry {
     pub created: u64,
     /// The verb that made it.
     pub verb: String,
+    pub moves: Vec<Move>,
     #[serde(skip)]
     pub rescues: Vec<Rescue>,
     #[serde(skip)]
@@ -30,14 +32,22 @@ pub struct UndoEntry {
 }
 
 impl UndoEntry {
-    /// It is written with its first rescue.
+    /// It is written with its first rescue or move.
     pub(super) fn new(store: &Store, project: &NodeId, verb: &str) -> Result<Self> {
         let id = random_hex(4)?;
         let folder = store.undo_entries(project).join(&id);
-        Ok(Self { format: 1, id, created: now(), verb: verb.into(), rescues: Vec::new(), folder })
+        Ok(Self {
+            format: 1,
+            id,
+            created: now(),
+            verb: verb.into(),
+            moves: Vec::new(),
+            rescues: Vec::new(),
+            folder,
+        })
     }
 
-    fn save(&self) -> Result<()> {
+    pub(super) fn save(&self) -> Result<()> {
         files::make_dirs(&self.folder)?;
         files::write_json(&self.folder.join(RECORD), self)
     }
@@ -54,11 +64,13 @@ impl UndoEntry {
     /// The project's entries that have something to undo, newest first.
     pub fn list(store: &Store, project: &NodeId) -> Result<Vec<Self>> {
         let mut entries = Self::all(store, project)?;
-        entries.retain(|entry| !entry.rescues.is_empty() && !entry.has_expired());
+        entries.retain(|entry| {
+            (!entry.rescues.is_empty() || entry.moves.iter().any(|each| each.done)) && !entry.has_expired()
+        });
         Ok(entries)
     }
 
-    fn all(store: &Store, project: &NodeId) -> Result<Vec<Self>> {
+    pub(super) fn all(store: &Store, project: &NodeId) -> Result<Vec<Self>> {
         let (top, mut entries) = (store.undo_entries(project), Vec::new());
         for folder in files::names_in(&top)?.iter().map(|name| top.join(name)) {
             // A damaged entry is left for its owner to look at, and spoils no other.
@@ -110,7 +122,8 @@ impl UndoEntry {
     }
 
     /// Returns the worktrees that are back.
-    pub fn undo(&self, cx: &Context) -> Result<Vec<Node>> {
+    pub fn undo(&mut self, cx: &Context) -> Result<Vec<Node>> {
+        self.reverse_moves(cx)?;
         let restored = self.rescues.iter().map(|rescue| restore(cx, rescue)).collect::<Result<_>>()?;
         erase(&self.folder).map(|()| restored)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
@@ -12,9 +13,10 @@ use crate::text::closest;
 
 pub const FILE_NAME: &str = "dabs.yaml";
 
+#[derive(Clone)]
 pub struct Registry {
     /// At most one of each layer, in their order.
-    pub files: Vec<File>,
+    pub files: Vec<Arc<File>>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,7 +33,7 @@ impl Registry {
         let bundled =
             File::parse(Path::new("bundled recipes"), Layer::Bundled, include_str!("bundled.yaml").into());
         let global = find(&Self::global_path(store), Layer::Global)?;
-        Ok(Self { files: [bundled].into_iter().chain(global).collect() })
+        Ok(Self { files: [bundled].into_iter().chain(global).map(Arc::new).collect() })
     }
 
     pub fn global_path(store: &Store) -> PathBuf {
@@ -48,13 +50,13 @@ impl Registry {
     #[must_use]
     pub fn with(mut self, file: File) -> Self {
         self.files.retain(|other| other.layer != file.layer);
-        self.files.push(file);
+        self.files.push(file.into());
         self.files.sort_by_key(|file| file.layer);
         self
     }
 
     pub fn layer(&self, layer: Layer) -> Option<&File> {
-        self.files.iter().find(|file| file.layer == layer)
+        self.files.iter().map(Arc::as_ref).find(|file| file.layer == layer)
     }
 
     /// Fails if a file is so broken that nobody can tell which recipes it has.
@@ -84,7 +86,7 @@ impl Registry {
     }
 
     pub fn default(&self) -> Option<(&File, &Spanned<String>)> {
-        self.files.iter().rev().find_map(|file| Some((file, file.default.as_ref()?)))
+        self.files.iter().rev().find_map(|file| Some((&**file, file.default.as_ref()?)))
     }
 
     /// The recipe `name`; with none, the `default:`, or else `fallback`.

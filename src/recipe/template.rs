@@ -109,10 +109,12 @@ impl Variable {
     /// If this looks like a slip for one of dabs's own variables, says so.
     pub(super) fn misspelling(&self) -> Option<Diagnostic> {
         let ours = SPACE_VARIABLES.iter().map(|(name, ..)| *name).chain([NODE_ID]);
+        if ours.clone().any(|name| name == self.value) {
+            return None;
+        }
         let is_slip =
             |name: &&str| strsim::osa_distance(name, &self.value.to_ascii_uppercase()) <= name.len() / 5;
-        let meant =
-            crate::text::closest(&self.value, ours).filter(is_slip).filter(|name| *name != self.value)?;
+        let meant = crate::text::closest(&self.value, ours).filter(is_slip)?;
         let message = format!("there is no variable `${}`", self.value);
         Some(Diagnostic::new(Code::UnknownVariable, &self.span, message).fix(&self.span, format!("${meant}")))
     }

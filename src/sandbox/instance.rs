@@ -1,7 +1,7 @@
 //! A box as the host sees it: a few files in its node's folder.
 
 use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -116,7 +116,7 @@ impl Instance {
     /// A socket's path may have 108 bytes, and a store's can be longer. A descriptor's is short.
     pub(super) fn at_socket<T>(&self, name: &str, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         let dir = files::open_dir(&self.dir)?;
-        act(Path::new(&format!("/proc/self/fd/{}/{name}", dir.as_raw_fd())))
+        act(&files::path_of(&dir).join(name))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
@@ -16,7 +16,7 @@ use super::files;
 /// `copied` hears the size of each file.
 pub fn copy_tree(from: &OwnedFd, to: &Path, copied: &dyn Fn(u64)) -> Result<()> {
     let stat = rustix::fs::fstat(from)?;
-    let open = || File::open(format!("/proc/self/fd/{}", from.as_raw_fd()));
+    let open = || File::open(files::path_of(from));
     let kind = FileType::from_raw_mode(stat.st_mode);
     match kind {
         FileType::Directory => {

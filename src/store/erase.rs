@@ -1,7 +1,7 @@
 //! The one function that deletes a tree of files.
 
 use std::ffi::{CStr, CString};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -68,7 +68,7 @@ fn enter(parent: BorrowedFd<'_>, name: &CStr) -> rustix::io::Result<OwnedFd> {
     let handle = fs::openat2(parent, name, flags | OFlags::PATH, Mode::empty(), resolve)?;
     if !Mode::from_raw_mode(fs::fstat(&handle)?.st_mode).contains(Mode::RWXU) {
         // `fchmod` refuses an `O_PATH` descriptor, and its name in /proc cannot be swapped.
-        fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::RWXU)?;
+        fs::chmod(files::path_of(&handle), Mode::RWXU)?;
     }
     fs::openat(&handle, c".", flags | OFlags::RDONLY, Mode::empty())
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -121,9 +121,10 @@ pub fn open_untrusted(dir: impl AsFd, path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
-/// The entries of an open folder, but for `.` and `..`.
+/// The entries of a newly opened folder, but for `.` and `..`.
 pub fn entries(dir: impl AsFd) -> io::Result<Vec<rustix::fs::DirEntry>> {
-    let mut entries = rustix::fs::Dir::read_from(dir)?.collect::<Result<Vec<_>, _>>()?;
+    let mut entries =
+        rustix::fs::Dir::new(dir.as_fd().try_clone_to_owned()?)?.collect::<Result<Vec<_>, _>>()?;
     entries.retain(|entry| ![c".", c".."].contains(&entry.file_name()));
     Ok(entries)
 }
@@ -147,6 +148,11 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
         |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
     let path = std::env::var_os("PATH")?;
     std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name)).find(runnable)
+}
+
+/// A path that leads to what `fd` names, and that nobody can redirect.
+pub fn path_of(fd: &impl AsRawFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
 }
 
 /// A file with no name that holds `bytes`, for another program to read.

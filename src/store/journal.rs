@@ -4,7 +4,8 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -16,16 +17,38 @@ pub(super) const FOLDER: &str = "journal";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
 pub enum Action {
-    Create { project: NodeId },
-    Remove { project: NodeId },
-    Restore { project: NodeId },
+    Create {
+        project: NodeId,
+    },
+    Remove {
+        project: NodeId,
+    },
+    Restore {
+        project: NodeId,
+    },
+    /// A branch moves as the undo entry `entry` says. This is about no node.
+    Move {
+        project: NodeId,
+        entry: String,
+        branch: String,
+        backward: bool,
+    },
 }
 
 impl Action {
     pub fn project(&self) -> &NodeId {
-        let (Self::Create { project } | Self::Remove { project } | Self::Restore { project }) = self;
+        let (Self::Create { project }
+        | Self::Remove { project }
+        | Self::Restore { project }
+        | Self::Move { project, .. }) = self;
         project
     }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    owner: u32,
+    action: Action,
 }
 
 /// While this exists its node is hidden from listings and handles.
@@ -50,9 +73,11 @@ impl Store {
         // It is locked before it gets its name, so that it never looks abandoned.
         let draft = path.with_extension("new");
         let lock = Lock::wait(&draft)?;
+        // A git that we start holds it too, so that nobody clears up while that still works.
+        rustix::io::fcntl_setfd(lock.file(), rustix::io::FdFlags::empty())?;
         lock.file().set_len(0)?;
         lock.file()
-            .write_all(&serde_json::to_vec(&action)?)
+            .write_all(&serde_json::to_vec(&Record { owner: std::process::id(), action: action.clone() })?)
             .context("cannot write to the store's journal")?;
         fs::rename(&draft, &path)?;
         Ok(Entry { node: node.clone(), action, path, _lock: lock })
@@ -66,9 +91,18 @@ impl Store {
     pub fn abandoned(&self) -> Result<Vec<Entry>> {
         let take_over = |node: NodeId| {
             let path = self.root.join(FOLDER).join(node.as_str());
-            let lock = Lock::if_free(&path)?;
+            let is_orphaned = || {
+                files::read_json::<Record>(&path).is_ok_and(|record| {
+                    record.is_some_and(|record| !Path::new(&format!("/proc/{}/cwd", record.owner)).exists())
+                })
+            };
+            // If its command has died, only a git of that one's can still hold it, and not for long.
+            let lock = (0..200).take_while(|round| *round == 0 || is_orphaned()).find_map(|round| {
+                std::thread::sleep(Duration::from_millis(if round == 0 { 0 } else { 10 }));
+                Lock::if_free(&path)
+            })?;
             // Read by name and under the lock: an owner that has just finished has unlinked it.
-            let action = files::read_json(&path).ok()??;
+            let Record { action, .. } = files::read_json(&path).ok()??;
             Some(Entry { node, action, path, _lock: lock })
         };
         Ok(self.ids_in(FOLDER)?.into_iter().filter_map(take_over).collect())

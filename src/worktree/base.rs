@@ -87,6 +87,14 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn exactly(base: Base) -> Self {
+        Self { name: base.name, tip: base.tip, exists: true, upstream: None, note: None }
+    }
+
+    pub fn as_base(&self) -> Base {
+        Base { name: self.name.clone(), tip: self.tip }
+    }
+
     pub(super) fn find(
         repo: &Repo,
         recorded: &str,

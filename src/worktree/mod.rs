@@ -4,6 +4,7 @@
 //! in place of the repository's, and [`Worktree::sync`] keeps the two in step.
 
 mod base;
+mod commits;
 pub mod content;
 mod cut;
 mod discover;
@@ -13,6 +14,7 @@ mod host_index;
 mod import;
 pub mod include;
 mod landing;
+mod obstacles;
 mod private;
 mod proposal;
 mod reflog;
@@ -20,6 +22,7 @@ mod refs;
 mod rescue;
 pub mod review;
 pub mod scan;
+mod shift;
 mod snapshot;
 mod state;
 mod sync;
@@ -31,12 +34,15 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-pub use base::Base;
+pub use base::{Base, Target};
+pub use commits::Landing;
 pub use discover::Checkout;
 pub use git::Repo;
+pub use obstacles::{Obstacle, UsersCheckout};
 pub use private::EXCLUDE_IN_BOX;
 pub use proposal::Proposal;
 pub use rescue::Rescue;
+pub use shift::Shift;
 pub use state::{State, Work};
 
 use crate::sandbox::Origin;

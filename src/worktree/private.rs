@@ -67,6 +67,13 @@ impl Worktree<'_> {
             fs::write(dir.join(name), bytes)
                 .with_context(|| format!("cannot write {}", dir.join(name).display()))
         };
+        if start != base.tip {
+            // What has not landed stays out of the history that other boxes read.
+            files::make_dirs(&dir.join("objects/pack"))?;
+            let pack = repo.git(["pack-objects", "--revs", "--quiet"]).arg(dir.join("objects/pack/pack"));
+            pack.objects_in(&dir.join("objects"), &repo.common_dir().join("objects"))
+                .feed(format!("{start}\n^{}\n", base.tip))?;
+        }
         let branch = self.branch_ref();
         for (name, text) in [
             ("HEAD", format!("ref: {branch}\n")),

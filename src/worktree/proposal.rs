@@ -7,7 +7,7 @@ use gix::ObjectId;
 use gix::bstr::{BStr, BString};
 
 use super::base::Target;
-use super::content::{Body, Change};
+use super::content::{Body, Change, Version};
 use super::landing::{Divergence, Trail};
 use super::{Repo, Work, Worktree};
 
@@ -68,17 +68,44 @@ impl<'a> Proposal<'a> {
         Ok(lacking)
     }
 
-    /// What is left of a file's change, from the last of its versions that has landed.
-    fn rest_of(&self, path: &BStr, trail: &Trail) -> Result<Change> {
-        let (repo, path_buf) = (self.repo, path.to_owned());
-        let on_base = repo.version(repo.tree_of(self.divergence.base)?, path)?;
-        let mut landed = trail.between.iter().copied().find(|version| *version == on_base);
+    /// The tree to merge the snapshot from: the fork's, but with each file as far on as the base has
+    /// taken it. After a squash, git would see the same change on both sides and call it a conflict.
+    pub fn ancestor(&self) -> Result<ObjectId> {
+        let mut landed = Vec::new();
+        for (path, trail) in self.trails.iter().filter(|_| self.divergence.fork != Some(self.divergence.base))
+        {
+            let version = if self.divergence.has_file(path.as_ref(), trail)? {
+                trail.last
+            } else {
+                self.last_landed(path.as_ref(), trail)?
+            };
+            landed.extend((version != trail.at_fork).then_some((path, version)));
+        }
+        self.repo.edit(self.divergence.fork_tree()?, landed)
+    }
+
+    fn on_base(&self, path: &BStr) -> Result<Version> {
+        self.repo.version(self.repo.tree_of(self.divergence.base)?, path)
+    }
+
+    /// The last of a file's earlier versions that the base has taken.
+    fn last_landed(&self, path: &BStr, trail: &Trail) -> Result<Version> {
+        let on_base = self.on_base(path)?;
+        if trail.between.contains(&on_base) {
+            return Ok(on_base);
+        }
         for version in &trail.between {
-            if landed.is_none() && self.divergence.has_change(path, trail.at_fork, *version)? {
-                landed = Some(*version);
+            if self.divergence.has_change(path, trail.at_fork, *version)? {
+                return Ok(*version);
             }
         }
-        let old = landed.unwrap_or(trail.at_fork);
+        Ok(trail.at_fork)
+    }
+
+    /// What is left of a file's change, on top of the base's version if it fits there.
+    fn rest_of(&self, path: &BStr, trail: &Trail) -> Result<Change> {
+        let (repo, path_buf) = (self.repo, path.to_owned());
+        let (on_base, old) = (self.on_base(path)?, self.last_landed(path, trail)?);
         Ok(match repo.replay(&old.into(), &trail.last.into(), &Body::from(on_base))? {
             (merged, true) if merged.version != on_base => {
                 Change { path: path_buf, old: on_base, new: merged.store(repo)? }
@@ -90,6 +117,6 @@ impl<'a> Proposal<'a> {
     /// The paths at which a merge into the base would stop.
     pub fn conflicts(&self) -> Result<Vec<BString>> {
         let base = self.repo.tree_of(self.divergence.base)?;
-        Ok(self.repo.merge(self.divergence.fork_tree()?, base, self.snapshot)?.err().unwrap_or_default())
+        Ok(self.repo.merge(self.ancestor()?, base, self.snapshot)?.err().unwrap_or_default())
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::landing::Divergence;
 use super::reflog::Reflog;
 use super::snapshot::Files;
-use super::{Worktree, refs};
+use super::{Worktree, git, refs};
 use crate::text::{count, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,22 +43,11 @@ pub struct Work {
     pub unreadable: Option<String>,
 }
 
-const OPERATIONS: [(&str, &str); 6] = [
-    ("rebase-merge", "a rebase"),
-    ("rebase-apply", "a rebase"),
-    ("MERGE_HEAD", "a merge"),
-    ("CHERRY_PICK_HEAD", "a cherry-pick"),
-    ("REVERT_HEAD", "a revert"),
-    ("sequencer", "a cherry-pick"),
-];
-
 impl Worktree<'_> {
     /// The one state function. It syncs first, so it speaks of the box's commits too.
     pub fn work(&self) -> Work {
         let mut work = Work::default();
-        let git_dirs = [self.admin_dir(), self.private_dir()];
-        let under_way = |marker: &str| git_dirs.iter().any(|dir| dir.join(marker).symlink_metadata().is_ok());
-        work.operation = OPERATIONS.into_iter().find(|(marker, _)| under_way(marker)).map(|(_, name)| name);
+        work.operation = git::operation_in(&self.admin_dir()).or(git::operation_in(&self.private_dir()));
         let steps =
             [self.sync(), self.weigh_commits(&mut work), self.files().map(|files| work.files = files)];
         work.unreadable = steps.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));

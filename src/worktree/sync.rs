@@ -18,7 +18,8 @@ use crate::store::{Lock, files};
 #[derive(Serialize, Deserialize)]
 struct Synced {
     format: u32,
-    commit: String,
+    #[serde(with = "git::as_hex")]
+    commit: ObjectId,
     /// Of the private git dir, taken before it was imported.
     fingerprint: String,
 }
@@ -31,7 +32,7 @@ impl Worktree<'_> {
         let _lock = self.lock()?;
         let last: Synced =
             files::read_json(&self.sync_record())?.context("the worktree's node has lost a file")?;
-        let (synced, fingerprint) = (git::parse_id(&last.commit)?, self.fingerprint()?);
+        let (synced, fingerprint) = (last.commit, self.fingerprint()?);
         let host = git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref())?;
         if fingerprint == last.fingerprint
             && !host.map_or(Ok(false), |host| self.has_moved_on_host(synced, host))?
@@ -82,17 +83,35 @@ impl Worktree<'_> {
         Ok(host != synced && self.is_on_branch()?)
     }
 
+    /// Moves the branch from `head` to `tip`, a commit of files that are already in the checkout.
+    /// If the box has committed meanwhile, its commit stands.
+    pub fn adopt(&self, head: ObjectId, tip: ObjectId) -> Result<()> {
+        if head == tip {
+            return Ok(());
+        }
+        self.note_written([tip])?;
+        // Whatever keeps the box from being synced shows in the worktree's state.
+        let _ = self.sync();
+        let lock = self.lock()?;
+        if self.is_on_branch()? && self.repo()?.tip(&self.branch_ref())? == Some(head) {
+            self.move_host(head, Some(head), tip)?;
+        }
+        drop(lock);
+        let _ = self.sync();
+        Ok(())
+    }
+
     pub(super) fn mark_synced(&self, commit: ObjectId) -> Result<()> {
         let _lock = self.lock()?;
         self.save_synced(commit, self.fingerprint()?)
     }
 
     pub(super) fn last_synced(&self) -> Result<Option<ObjectId>> {
-        files::read_json::<Synced>(&self.sync_record())?.map(|last| git::parse_id(last.commit)).transpose()
+        Ok(files::read_json::<Synced>(&self.sync_record())?.map(|last| last.commit))
     }
 
     fn save_synced(&self, commit: ObjectId, fingerprint: String) -> Result<()> {
-        files::write_json(&self.sync_record(), &Synced { format: 1, commit: commit.to_string(), fingerprint })
+        files::write_json(&self.sync_record(), &Synced { format: 1, commit, fingerprint })
     }
 
     pub(super) fn lock(&self) -> Result<Lock> {

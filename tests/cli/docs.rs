@@ -50,3 +50,8 @@ fn boxes() {
 fn worktrees() {
     follow(include_str!("../../docs/worktrees.md"));
 }
+
+#[test]
+fn reconcile() {
+    follow(include_str!("../../docs/reconcile.md"));
+}

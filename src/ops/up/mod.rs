@@ -8,17 +8,19 @@ mod place;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
+use gix::ObjectId;
 
 pub use boot::Booted;
 
 use self::draft::Draft;
+use self::place::Start;
 use super::{Context, Trusted};
 use crate::Problem;
 use crate::recipe::{Egress, Location, Resolved, Source, SourceKind};
 use crate::sandbox::Host;
-use crate::store::{Node, check_name};
-use crate::worktree::Worktree;
+use crate::store::{Node, Place, Space, check_name};
+use crate::worktree::{Base, Worktree};
 
 /// What the command line adds to a recipe.
 #[derive(Default)]
@@ -48,18 +50,55 @@ pub struct Up {
 
 /// Does all of it, or leaves nothing behind. `copied` hears the size of each file that is copied.
 pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn(u64)) -> Result<Up> {
-    let Trusted { resolved, include } = recipe;
+    let (mut draft, stand_in) = (Draft::new(cx), stand_in(cx, &recipe.resolved, request)?);
+    let up = provision(&mut draft, recipe, request, stand_in, copied)?;
+    draft.commit().map(|()| up)
+}
+
+/// Hands `test` a box on a checkout of `commit`. Both stay hidden, and go afterwards.
+pub(super) fn trial<T>(
+    cx: &Context,
+    recipe: &Trusted<'_>,
+    base: &Base,
+    commit: ObjectId,
+    test: impl FnOnce(&Booted) -> Result<T>,
+) -> Result<T> {
+    let name = &recipe.resolved.found.recipe.name.value;
+    let dot = dot(&recipe.resolved)
+        .with_context(|| format!("`{name}` has no `.` source, where the check would find the work"))?;
+    let mut draft = Draft::new(cx);
+    let cut = place::cut(
+        &mut draft,
+        cx.top(),
+        Start::At(base, commit),
+        &Place { space: Space::Held, path: "worktree".into() },
+        None,
+    )?;
+    Worktree::of(&cx.store, &cut.node)
+        .map(|worktree| worktree.include(&recipe.include, &cut.ignored, &|_| ()))
+        .transpose()?;
+    let up = provision(&mut draft, recipe, &Request::default(), Some((dot, cut.node)), &|_| ())?;
+    test(&up.booted.with_context(|| format!("`{name}` has no image, so no check can run in it"))?)
+}
+
+fn provision(
+    draft: &mut Draft<'_>,
+    recipe: &Trusted<'_>,
+    request: &Request,
+    stand_in: Option<(&Source, Node)>,
+    copied: &dyn Fn(u64),
+) -> Result<Up> {
+    let (cx, Trusted { resolved, include }) = (draft.cx, recipe);
     let recipe = resolved.found.recipe;
     request.name.as_deref().map(check_name).transpose()?;
     let egress = request.egress.unwrap_or(recipe.egress.value);
     let host = recipe.image.as_ref().map(|_| Host::find(egress)).transpose()?;
-    let stand_in = stand_in(cx, resolved, request)?;
     let is_cut = |(source, _): &(&Source, _)| matches!(source.kind.value, SourceKind::Worktree(_));
     if request.base.is_some() && !resolved.sources.iter().any(is_cut) {
         bail!("`--base` says where a worktree starts, and `{}` cuts none", recipe.name.value);
     }
 
-    let (mut draft, mut up) = (Draft::new(cx), Up::default());
+    let mut up = Up::default();
     let mut name = request.name.clone();
     let mut shown = None;
     for (source, location) in &resolved.sources {
@@ -67,11 +106,17 @@ pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn
             stand_in.as_ref().filter(|(replaced, _)| std::ptr::eq(*replaced, *source)).map(|(_, node)| node);
         let node = match (&source.kind.value, location, stand_in) {
             (SourceKind::Copy(at), Location::Host(path), _) => {
-                place::copy(&mut draft, path, stand_in, at, name.take(), copied)?
+                place::copy(draft, path, stand_in, at, name.take(), copied)?
             }
             (_, _, Some(worktree)) => worktree.clone(),
             (SourceKind::Worktree(at), Location::Host(path), _) => {
-                let cut = place::cut(&mut draft, path, request.base.as_deref(), at, name.take())?;
+                let cut = place::cut(
+                    draft,
+                    path,
+                    request.base.as_deref().map_or(Start::Current, Start::Named),
+                    at,
+                    name.take(),
+                )?;
                 up.left_behind += cut.left_behind;
                 if let Some(worktree) =
                     Worktree::of(&cx.store, &cut.node).filter(|worktree| worktree.record.origin == cx.top())
@@ -87,9 +132,9 @@ pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn
     }
     if let Some(host) = host {
         let place = shown.zip(up.place.as_ref());
-        up.booted = Some(boot::boot(&mut draft, &host, resolved, place, name, egress, request)?);
+        up.booted = Some(boot::boot(draft, &host, resolved, place, name, egress, request)?);
     }
-    draft.commit().map(|()| up)
+    Ok(up)
 }
 
 /// The worktree that takes the place of the recipe's `.`, and the source that says `.`.
@@ -98,16 +143,8 @@ fn stand_in<'a>(
     resolved: &Resolved<'a>,
     request: &Request,
 ) -> Result<Option<(&'a Source, Node)>> {
-    let mut dots: Vec<_> =
-        resolved.sources.iter().filter(|(_, from)| *from == Location::Host(resolved.dot.clone())).collect();
-    dots.sort_by_key(|(source, _)| source.kind.value.place().is_none());
-    let has_place = resolved.sources.iter().any(|(source, _)| source.kind.value.place().is_some());
-    let dot = dots
-        .first()
-        .map(|(source, _)| *source)
-        .filter(|source| source.kind.value.place().is_some() || !has_place);
     let name = &resolved.found.recipe.name.value;
-    match (&request.worktree, &cx.inside, dot) {
+    match (&request.worktree, &cx.inside, dot(resolved)) {
         (Some(handle), _, Some(dot)) => Ok(Some((dot, cx.handles()?.worktree(handle)?.clone()))),
         (Some(_), _, None) => {
             bail!("`--worktree` takes the place of the `.` that a box stands on, and `{name}` has none")
@@ -124,4 +161,14 @@ fn stand_in<'a>(
         ),
         (None, ..) => Ok(None),
     }
+}
+
+/// The source that says `.`, if a box can stand on it.
+fn dot<'a>(resolved: &Resolved<'a>) -> Option<&'a Source> {
+    let is_place = |source: &Source| source.kind.value.place().is_some();
+    let has_place = resolved.sources.iter().any(|(source, _)| is_place(source));
+    let is_dot = |(source, from): &&(&Source, _)| {
+        *from == Location::Host(resolved.dot.clone()) && is_place(source) == has_place
+    };
+    resolved.sources.iter().find(is_dot).map(|(source, _)| *source)
 }

@@ -13,6 +13,13 @@ use crate::store::{Kind, Node, Place, Workdir, WorktreeRecord, copy_tree, files}
 use crate::worktree::scan::Scan;
 use crate::worktree::{Base, Checkout, Repo, Worktree};
 
+pub enum Start<'a> {
+    Current,
+    Named(&'a str),
+    /// A commit on top of a base.
+    At(&'a Base, gix::ObjectId),
+}
+
 pub struct Cut {
     pub node: Node,
     pub left_behind: usize,
@@ -24,7 +31,7 @@ pub struct Cut {
 pub fn cut(
     draft: &mut Draft<'_>,
     folder: &Path,
-    base: Option<&str>,
+    start: Start<'_>,
     at: &Place,
     name: Option<String>,
 ) -> Result<Cut> {
@@ -32,8 +39,11 @@ pub fn cut(
     let checkout = Checkout::around(folder)?.context("the repository is gone")?;
     let repo = Repo::open(&checkout.common_dir)?;
     repo.check_complete()?;
-    let base =
-        base.map_or_else(|| Base::current(&repo, &checkout.git_dir), |name| Base::named(&repo, name))?;
+    let (base, commit) = match start {
+        Start::Current => (Base::current(&repo, &checkout.git_dir)?, None),
+        Start::Named(name) => (Base::named(&repo, name)?, None),
+        Start::At(base, commit) => (base.clone(), Some(commit)),
+    };
     let record = WorktreeRecord {
         origin: checkout.top.clone(),
         git_dir: checkout.common_dir.clone(),
@@ -48,7 +58,7 @@ pub fn cut(
     let (left_behind, ignored) = thread::scope(|scope| {
         // A bare repository has no files to tell of.
         let counting = scope.spawn(|| users_files(&checkout).unwrap_or_default());
-        worktree.cut(&base, base.tip, &checkout).map(|()| crate::joined(counting))
+        worktree.cut(&base, commit.unwrap_or(base.tip), &checkout).map(|()| crate::joined(counting))
     })?;
     Ok(Cut { node, left_behind, ignored })
 }

@@ -49,6 +49,7 @@ pub struct Git {
     arguments: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
     current_dir: PathBuf,
+    may_prompt: bool,
 }
 
 impl Git {
@@ -58,6 +59,7 @@ impl Git {
             arguments: arguments.into_iter().map(|argument| argument.as_ref().to_owned()).collect(),
             env: vec![("GIT_DIR", git_dir.into())],
             current_dir: git_dir.to_owned(),
+            may_prompt: false,
         }
     }
 
@@ -75,6 +77,11 @@ impl Git {
     pub fn env(mut self, key: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((key, value.as_ref().to_owned()));
         self
+    }
+
+    /// Leaves git the terminal, on which a signer may ask for a passphrase.
+    pub fn may_prompt(self) -> Self {
+        Self { may_prompt: true, ..self }
     }
 
     pub(super) fn current_dir(mut self, folder: &Path) -> Self {
@@ -102,14 +109,7 @@ impl Git {
     }
 
     pub fn connect(self, stdin: impl Into<Stdio>, stdout: impl Into<Stdio>) -> Result<Vec<u8>> {
-        // In a group of its own, a Ctrl-C cannot stop it half way.
-        let output = self
-            .command()?
-            .process_group(0)
-            .stdin(stdin)
-            .stdout(stdout)
-            .output()
-            .context("cannot run git")?;
+        let output = self.command()?.stdin(stdin).stdout(stdout).output().context("cannot run git")?;
         if !output.status.success() {
             let verb = self.arguments.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
             let said = String::from_utf8_lossy(&output.stderr);
@@ -125,6 +125,10 @@ impl Git {
         }
         command.args(self.config.iter().flat_map(|setting| ["-c", setting])).args(&self.arguments);
         command.envs(self.env.iter().cloned()).current_dir(&self.current_dir);
+        if !self.may_prompt {
+            // In a group of its own, a Ctrl-C cannot stop it half way.
+            command.process_group(0);
+        }
         Ok(command)
     }
 }

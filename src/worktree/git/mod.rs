@@ -180,14 +180,42 @@ impl Repo {
 
     /// The git dirs of the checkouts that are on the branch with this full name.
     pub fn checkouts_on(&self, branch: &str) -> Result<Vec<PathBuf>> {
-        let linked = self.common_dir().join("worktrees");
-        let main = (!self.is_bare()).then(|| self.common_dir().to_owned());
         let mut found = Vec::new();
-        for git_dir in main.into_iter().chain(files::names_in(&linked)?.iter().map(|name| linked.join(name)))
-        {
+        for git_dir in self.checkout_git_dirs()? {
             found.extend((current_branch(&git_dir)?.as_deref() == Some(branch)).then_some(git_dir));
         }
         Ok(found)
+    }
+
+    pub fn checkout_git_dirs(&self) -> Result<Vec<PathBuf>> {
+        let linked = self.common_dir().join("worktrees");
+        let main = (!self.is_bare()).then(|| self.common_dir().to_owned());
+        Ok(main.into_iter().chain(files::names_in(&linked)?.iter().map(|name| linked.join(name))).collect())
+    }
+
+    /// The folder of the checkout with this git dir. With `--separate-git-dir`, git keeps no record
+    /// of the main one, which is then known only to a command that runs in it.
+    pub fn top_of(&self, git_dir: &Path) -> Result<Option<PathBuf>> {
+        let link = gix::discover::path::from_plain_file(&git_dir.join("gitdir"))
+            .transpose()?
+            .map(|link| git_dir.join(link));
+        let usual = link
+            .or(git_dir.ends_with(".git").then(|| git_dir.into()))
+            .and_then(|link| link.parent()?.canonicalize().ok());
+        let here = || {
+            super::Checkout::around(&std::env::current_dir().ok()?)
+                .ok()?
+                .filter(|here| here.git_dir == git_dir)
+        };
+        Ok(usual.or_else(|| Some(here()?.top)))
+    }
+
+    pub fn has_filters(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
+    pub fn has_filter(&self, name: &[u8]) -> bool {
+        self.filters.iter().any(|filter| filter == name)
     }
 
     /// A commit of dabs's own, which only keeps things reachable and never lands on a branch.
@@ -224,6 +252,23 @@ pub fn current_branch(git_dir: &Path) -> Result<Option<String>> {
     Ok(head.strip_prefix(b"ref: ").map(|name| name.trim().to_str_lossy().into_owned()))
 }
 
+const OPERATIONS: [(&str, &str); 6] = [
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase"),
+    ("MERGE_HEAD", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a cherry-pick"),
+];
+
+/// The merge, rebase or the like that has stopped half way in the checkout with this git dir.
+pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
+    OPERATIONS
+        .into_iter()
+        .find(|(marker, _)| git_dir.join(marker).symlink_metadata().is_ok())
+        .map(|(_, name)| name)
+}
+
 /// What the ref with this full name points at, at a fraction of the cost of [`Repo::open`].
 pub fn peek(git_dir: &Path, hash: gix::hash::Kind, name: &str) -> Result<Option<ObjectId>> {
     let found = gix::refs::file::Store::at(git_dir.to_owned(), hash).try_find(name)?;
@@ -240,4 +285,18 @@ pub fn same_entries(a: &Index, b: &Index) -> bool {
 pub fn parse_id(hex: impl AsRef<[u8]>) -> Result<ObjectId> {
     let hex = hex.as_ref().trim();
     ObjectId::from_hex(hex).with_context(|| format!("`{}` is not an object id", hex.as_bstr()))
+}
+
+/// An object id in a record, for `#[serde(with)]`.
+pub mod as_hex {
+    use gix::ObjectId;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectId, D::Error> {
+        super::parse_id(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
 }

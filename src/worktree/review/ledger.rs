@@ -64,15 +64,15 @@ impl Ledger {
 
     /// Sets the mark on what `review` showed, in the worktree `id`.
     pub fn approve(&self, repo: &Repo, id: &NodeId, review: &Review) -> Result<()> {
-        self.settle(repo, id, review, |ledger| ledger.mark = Some(review.whole.clone()))
+        let waiver = self.waiver(repo, id, review)?;
+        Self::update(&self.folder, |ledger| {
+            waiver.grant(ledger);
+            ledger.mark = Some(review.whole.clone());
+        })
     }
 
-    /// Lets that past the guard, with no mark.
-    pub fn waive(&self, repo: &Repo, id: &NodeId, review: &Review) -> Result<()> {
-        self.settle(repo, id, review, |_| ())
-    }
-
-    fn settle(&self, repo: &Repo, id: &NodeId, review: &Review, then: impl FnOnce(&mut Self)) -> Result<()> {
+    /// What would let `review` past the guard, with no mark.
+    pub fn waiver(&self, repo: &Repo, id: &NodeId, review: &Review) -> Result<Waiver> {
         // Uncommitted and merged versions are in no commit, and `git gc` would take them.
         let mut holders = vec![review.head];
         for changes in [&review.lacking, &review.slipped].into_iter().filter(|changes| !changes.is_empty()) {
@@ -82,18 +82,39 @@ impl Ledger {
         let mut edits = Edits::default();
         edits.set(format!("{}{}{pin}", refs::prefix(id), refs::KEPT), pin);
         edits.apply(repo, "review")?;
-        Self::update(&self.folder, |ledger| {
-            ledger.settled = ledger.settled.max(review.written);
-            ledger
-                .approved
-                .extend([&review.whole, &review.lacking, &review.slipped].into_iter().flatten().cloned());
-            then(ledger);
+        let shown = [&review.whole, &review.lacking, &review.slipped].into_iter().flatten();
+        Ok(Waiver {
+            settled: (self.settled, review.written),
+            changes: shown.filter(|change| !self.approved.contains(change)).cloned().collect(),
         })
     }
 
     pub fn revoke(&self) -> Result<()> {
         Self::update(&self.folder, |ledger| {
             (ledger.settled, ledger.approved, ledger.mark) = Default::default()
+        })
+    }
+}
+
+/// Approvals that can be given and taken back as a whole.
+#[derive(Serialize, Deserialize)]
+pub struct Waiver {
+    /// Before and after.
+    settled: (usize, usize),
+    changes: BTreeSet<Change>,
+}
+
+impl Waiver {
+    fn grant(&self, ledger: &mut Ledger) {
+        ledger.settled = ledger.settled.max(self.settled.1);
+        ledger.approved.extend(self.changes.iter().cloned());
+    }
+
+    /// In the ledger that `folder` has.
+    pub fn set(&self, folder: &Path, granted: bool) -> Result<()> {
+        Ledger::update(folder, |ledger| match granted {
+            true => self.grant(ledger),
+            false => (ledger.settled, ledger.approved) = (self.settled.0, &ledger.approved - &self.changes),
         })
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use gix::ObjectId;
 
-pub use ledger::Ledger;
+pub use ledger::{Ledger, Waiver};
 pub use patch::Patch;
 
 use super::content::{Change, Verdict};

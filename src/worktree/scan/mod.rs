@@ -6,6 +6,7 @@
 mod content;
 
 use std::ffi::CStr;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
@@ -121,11 +122,13 @@ impl Walk<'_> {
             let source = prefix.to_path()?.join(".gitignore");
             self.ignore.add_patterns_buffer(&rules, source, Some("".as_ref()), Default::default())?;
         }
-        let mut path = prefix.to_owned();
+        let (mut path, within) =
+            (prefix.to_owned(), self.index.prefixed_entries_range(prefix).unwrap_or_default());
         for entry in entries.iter().filter(|entry| entry.file_name() != c".git") {
             path.truncate(prefix.len());
             path.extend(entry.file_name().to_bytes());
-            if self.entry(dir, entry, path.as_ref(), ignored, depth).is_err() {
+            let tracked = self.find(within.clone(), prefix.len(), entry.file_name().to_bytes());
+            if self.entry(dir, entry, path.as_ref(), tracked, ignored, depth).is_err() {
                 self.scan.opaque.push(path.clone());
                 let under = self.index.prefixed_entries_range(format!("{path}/").as_bytes().into());
                 self.present[under.unwrap_or_default()].fill(true);
@@ -140,6 +143,7 @@ impl Walk<'_> {
         dir: BorrowedFd<'_>,
         entry: &DirEntry,
         path: &BStr,
+        tracked: Option<Range<usize>>,
         ignored: bool,
         depth: usize,
     ) -> Result<()> {
@@ -149,7 +153,7 @@ impl Walk<'_> {
             FileType::Unknown => FileType::from_raw_mode(stat()?.st_mode),
             kind => kind,
         };
-        match (kind, self.index.entry_range(path)) {
+        match (kind, tracked) {
             (FileType::Directory, Some(range)) if self.index.entry(range.start).mode == Mode::COMMIT => {
                 self.present[range].fill(true);
                 if !files::entries(open_folder(dir, name)?)?.is_empty() {
@@ -206,6 +210,15 @@ impl Walk<'_> {
         Ok(Some(mode.into()) == tracked.mode.to_tree_entry_mode() && id == tracked.id)
     }
 
+    /// The entries for `name` among those `within` one folder, whose path takes `skip` bytes.
+    fn find(&self, within: Range<usize>, skip: usize, name: &[u8]) -> Option<Range<usize>> {
+        let (entries, rest) =
+            (&self.index.entries()[within.clone()], |entry: &Entry| &entry.path(self.index)[skip..]);
+        let first = entries.partition_point(|entry| rest(entry).as_bytes() < name);
+        let stages = entries[first..].iter().take_while(|entry| rest(entry) == name).count();
+        (stages > 0).then(|| within.start + first..within.start + first + stages)
+    }
+
     fn is_ignored(&self, path: &BStr, is_folder: bool) -> bool {
         let found = self.ignore.pattern_matching_relative_path(path, Some(is_folder), self.case);
         found.is_some_and(|found| !found.pattern.is_negative())
@@ -221,7 +234,7 @@ impl Walk<'_> {
 
 /// Whether the file's inode is as it was when the index was written. Unlike the time of the last
 /// write, the time of the last change is beyond a box's control.
-fn is_untouched(stat: &Stat, tracked: &Entry, index: &State) -> bool {
+pub(super) fn is_untouched(stat: &Stat, tracked: &Entry, index: &State) -> bool {
     let (known, written) = (&tracked.stat, index.timestamp());
     let changed = (stat.st_ctime as u32, stat.st_ctime_nsec as u32);
     changed == (known.ctime.secs, known.ctime.nsecs)

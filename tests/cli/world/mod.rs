@@ -23,12 +23,14 @@ pub struct Outcome {
 }
 
 /// Functions that every script can call. `inside WT LINE` runs a line in a new box on a worktree, and
-/// `at WT LINE` in its checkout on the host.
+/// `at WT LINE` in its checkout on the host. `agent NAME LINE` makes a reviewed worktree.
 const PRELUDE: &str = r#"
 commit() { mkdir -p "$(dirname "$1")"; printf '%s\n' "${2:-$1}" >"$1"; git add -f "$1"; git commit -qm "${3:-$1}"; }
 inside() { git dabs up --egress none --worktree "$1" -- sh -ec "$FUNCTIONS$2" 2>"$HOME/stderr" || { cat "$HOME/stderr" >&2; return 1; }; }
 at() { (cd "$(git dabs cd "$1")"; eval "$2"); }
 field() { git dabs status --json | jq -c ".[] | select(.name == \"$1\") | .$2"; }
+agent() { git dabs up wt --name "$1" 2>/dev/null; inside "$1" "$2"; git dabs review "$1" --approve 2>/dev/null; }
+outcomes() { git dabs reconcile --json "$@" | jq -r '.worktrees[] | [.name, .outcome] + .paths | join(" ")'; }
 state() { git dabs info "$1" --json | jq -r .state; }
 "#;
 
@@ -175,11 +177,12 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     }
 }
 
-/// `text` with the random digits of ids and instance names blanked out.
+/// `text` with the random digits of ids, instance names and short commit ids blanked out.
 pub fn blank_ids(text: &str) -> String {
     let blank = |part: &str| {
         let digits = part.bytes().take_while(u8::is_ascii_hexdigit).count();
         if [8, 12].contains(&digits) { "_".repeat(digits) + &part[digits..] } else { part.to_owned() }
     };
-    text.split('-').map(blank).collect::<Vec<_>>().join("-")
+    let word = |word: &str| word.split('-').map(blank).collect::<Vec<_>>().join("-");
+    text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
+use dabs::Problem;
 use dabs::ops::{self, Chosen, Consent, Context, Removal, Request};
 use dabs::recipe::Egress;
 use dabs::sandbox::{Command, Instance};
@@ -145,7 +146,9 @@ impl<'a> Launch<'a> {
         if let Err(error) = ops::set_up(&cx.store, &booted.node, &found.recipe.setup, starting, ui::pass_on) {
             booted.discard(&cx.store)?;
             up.place.iter().for_each(|place| boot::sum_up(cx, place));
-            return Err(error);
+            return Err(Problem::new(format!("{error:#}"))
+                .hint("the setup runs again in the next box")
+                .into());
         }
 
         let command = Command { argv, subfolder: booted.subfolder.clone(), ..Command::default() };

@@ -11,6 +11,7 @@ mod logs;
 mod ls;
 mod recipe;
 mod recipes;
+mod reconcile;
 mod review;
 mod rm;
 mod schema;
@@ -46,6 +47,7 @@ enum Verb {
     Status(status::Args),
     Diff(diff::Args),
     Review(review::Args),
+    Reconcile(reconcile::Args),
     Undo(undo::Args),
     /// The original dabs's spelling of `status` and `diff`
     #[command(args_conflicts_with_subcommands = true)]
@@ -89,6 +91,7 @@ pub fn run() -> Result<ExitCode> {
             diff::run(&cx, &args)
         }
         Verb::Review(args) => review::run(&cx, &args),
+        Verb::Reconcile(args) => reconcile::run(&cx, args),
         Verb::Undo(args) => undo::run(&cx, &args),
         Verb::Ls(args) => ls::run(&cx, &args),
         Verb::Info(args) => info::run(&cx, &args),

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use dabs::ops::{Context, UndoEntry};
+use dabs::ops::{Context, UndoEntry, reconcile};
 use dabs::text::some_of;
 use indicatif::HumanDuration;
 
@@ -30,9 +30,17 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     if args.list {
         return list(cx);
     }
-    let entry = UndoEntry::find(cx, args.entry.as_deref())?;
+    let _turn = (!args.dry).then(|| reconcile::take_turn(cx)).transpose()?;
+    let mut entry = UndoEntry::find(cx, args.entry.as_deref())?;
+    entry.check_reversible()?;
+    let shifts: Vec<_> = entry
+        .moves
+        .iter()
+        .map(|each| format!("{} back at {}", each.shift.short_name(), each.shift.from.to_hex_with_len(8)))
+        .collect();
     if args.dry || !args.yes {
         ui::note(format!("Undoing the `{}` of {} ago:", entry.verb, age(&entry)));
+        shifts.iter().for_each(|shift| ui::note(format!("  puts {shift}")));
         for rescue in &entry.rescues {
             ui::note(format!("  brings back {} ({})", rescue.node.handle(), rescue.summary));
         }
@@ -41,7 +49,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         }
         ui::confirm("Proceed?", "-y")?;
     }
-    for (node, rescue) in entry.undo(cx)?.iter().zip(&entry.rescues) {
+    let restored = entry.undo(cx)?;
+    shifts.iter().for_each(ui::done);
+    for (node, rescue) in restored.iter().zip(&entry.rescues) {
         let renamed = if node.name == rescue.node.name {
             String::new()
         } else {
@@ -60,7 +70,13 @@ fn list(cx: &Context) -> Result<ExitCode> {
     }
     let mut table = Table::with_header(&["ENTRY", "AGE", "COMMAND"]);
     for entry in &entries {
-        let names: Vec<_> = entry.rescues.iter().map(|rescue| rescue.node.handle()).collect();
+        let landed: Vec<_> =
+            entry.moves.iter().flat_map(|each| &each.landed).map(|each| each.name.as_str()).collect();
+        let names = if landed.is_empty() {
+            entry.rescues.iter().map(|rescue| rescue.node.handle()).collect()
+        } else {
+            landed
+        };
         table.row([
             entry.id.as_str().into(),
             age(entry).into(),

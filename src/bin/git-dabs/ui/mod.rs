@@ -4,6 +4,7 @@
 
 pub mod boot;
 pub mod diagnostics;
+pub mod landing;
 pub mod nodes;
 pub mod pager;
 pub mod removal;

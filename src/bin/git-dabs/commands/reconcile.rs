@@ -1,0 +1,100 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use dabs::ops::reconcile::{self, Options, Outcome, Plan};
+use dabs::ops::{self, Context};
+use dabs::recipe::Strategy;
+use dabs::worktree::Repos;
+
+use super::{review, trust};
+use crate::ui::{self, landing};
+
+/// Land reviewed worktrees on their base branches, in one step that `undo` can reverse
+///
+/// It shows a plan first: the order, and what conflicts with what. Exits 1 if any work that it
+/// considered did not land.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The worktrees; with none, all of this project's whose command has ended
+    #[arg(value_name = "WT")]
+    worktrees: Vec<String>,
+    /// Show the plan, and change nothing
+    #[arg(long)]
+    dry: bool,
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Print the outcomes as JSON
+    #[arg(long)]
+    json: bool,
+    /// Land with merge commits, or fast-forwards; the default
+    #[arg(long, group = "strategy")]
+    merge: bool,
+    /// Land each worktree as one commit
+    #[arg(long, group = "strategy")]
+    squash: bool,
+    /// Land each worktree's commits on top of the base
+    #[arg(long, group = "strategy")]
+    rebase: bool,
+    /// Land only what passes this, run in a fresh box on the combined result
+    #[arg(long, value_name = "SHELL LINE")]
+    check: Option<String>,
+    /// Land work that has no current review, too
+    #[arg(long)]
+    unreviewed: bool,
+    /// Land on this branch instead of each worktree's base
+    #[arg(long, value_name = "BRANCH")]
+    onto: Option<String>,
+    /// Remove the worktrees that land, unless a box is live or more work has appeared
+    #[arg(long)]
+    rm: bool,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
+    let strategies =
+        [(args.merge, Strategy::Merge), (args.squash, Strategy::Squash), (args.rebase, Strategy::Rebase)];
+    let options = Options {
+        worktrees: args.worktrees,
+        onto: args.onto,
+        unreviewed: args.unreviewed,
+        strategy: strategies.into_iter().find_map(|(chosen, strategy)| chosen.then_some(strategy)),
+        check: args.check,
+    };
+    let _turn = (!args.dry).then(|| reconcile::take_turn(cx)).transpose()?;
+    let mut plan = Plan::new(cx, &options, !args.dry)?;
+    if !args.dry && !args.yes && !args.json && ui::can_ask() && offer_reviews(cx, &plan)? {
+        plan = Plan::new(cx, &options, true)?;
+    }
+
+    if !args.dry && plan.lands_any() {
+        if !args.yes {
+            ui::show(&landing::describe(&plan, true));
+            ui::confirm("Proceed?", "-y")?;
+        }
+        plan.run(cx, args.rm, |chosen| trust::ask(cx, chosen), landing::CHECKS)?;
+    }
+    if args.json {
+        ui::print_json(&landing::json(&plan))?;
+    } else if plan.items().next().is_none() {
+        ui::note("This project has no worktrees.");
+    } else {
+        ui::print(landing::describe(&plan, args.dry))?;
+    }
+    landing::advise(&plan, args.dry);
+    Ok(if args.dry || !plan.items().any(|item| item.is_failure()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+/// Returns whether any was approved.
+fn offer_reviews(cx: &Context, plan: &Plan) -> Result<bool> {
+    let mut approved = false;
+    for item in plan.items().filter(|item| item.outcome == Outcome::Unreviewed) {
+        if ui::ask(&format!("{} is unreviewed. Review it now?", item.node.handle()))? {
+            approved |= ops::inspect_node(cx, &item.node, &Repos::default(), |seen| review::ask(seen, true))?;
+        }
+    }
+    Ok(approved)
+}

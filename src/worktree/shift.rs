@@ -1,0 +1,190 @@
+//! Moving a branch of the user's, together with the checkout that is on it.
+//!
+//! The ref moves first, by compare-and-swap, and that decides it. The files follow.
+
+use std::io::Seek;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use gix::ObjectId;
+use gix::bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::content::Change;
+use super::obstacles::{Obstacle, UsersCheckout};
+use super::refs::Edits;
+use super::{Repo, git};
+use crate::sandbox::Origin;
+use crate::store::files;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shift {
+    pub git_dir: PathBuf,
+    /// In full.
+    pub branch: String,
+    #[serde(with = "git::as_hex")]
+    pub from: ObjectId,
+    #[serde(with = "git::as_hex")]
+    pub to: ObjectId,
+}
+
+impl Shift {
+    #[must_use]
+    pub fn reversed(&self) -> Self {
+        Self { from: self.to, to: self.from, ..self.clone() }
+    }
+
+    pub fn short_name(&self) -> &str {
+        super::base::short_name(&self.branch)
+    }
+
+    fn changes(&self, repo: &Repo) -> Result<Vec<Change>> {
+        repo.changes(repo.tree_of(self.from)?, repo.tree_of(self.to)?)
+    }
+
+    /// What keeps the branch from moving now.
+    pub fn obstacle(&self, repo: &Repo) -> Result<Option<Obstacle>> {
+        if repo.tip(&self.branch)? != Some(self.from) {
+            return Ok(Some(Obstacle::new(format!("{} has moved on", self.short_name()))));
+        }
+        UsersCheckout::all_on(repo, &self.branch)?.obstacle(&self.changes(repo)?)
+    }
+
+    /// Call it right after [`Self::obstacle`] has found none. If it fails, [`Self::finish`] sorts out
+    /// what is left.
+    pub fn run(&self, repo: &Repo, reason: &str) -> Result<()> {
+        let (checkouts, changes) = (UsersCheckout::all_on(repo, &self.branch)?, self.changes(repo)?);
+        let filtered =
+            checkouts.iter().map(|checkout| filter(repo, checkout, &changes)).collect::<Result<Vec<_>>>()?;
+        self.move_ref(repo, reason)?;
+        checkouts
+            .iter()
+            .zip(filtered)
+            .try_for_each(|(checkout, filtered)| self.move_files(repo, checkout, filtered))
+    }
+
+    /// Ends a move that was cut short, forward if it can and otherwise back. Says whether it stands.
+    pub fn finish(&self, repo: &Repo) -> Result<bool> {
+        let tip = repo.tip(&self.branch)?;
+        if tip != Some(self.to) {
+            return Ok(tip != Some(self.from)
+                && tip.map(|tip| repo.is_ancestor(self.to, tip)).transpose()? == Some(true));
+        }
+        let changes = self.changes(repo)?;
+        for checkout in UsersCheckout::all_on(repo, &self.branch)?.iter() {
+            if checkout.has_staged(&changes)? {
+                continue;
+            }
+            // Some of the new files may be there already, so no filter can be trusted to run.
+            if !checkout.in_the_way(&changes, true)?.is_empty()
+                || self.move_files(repo, checkout, Vec::new()).is_err()
+            {
+                return self.reversed().move_ref(repo, "roll back").map(|()| false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn move_ref(&self, repo: &Repo, reason: &str) -> Result<()> {
+        let mut edits = Edits::default();
+        edits.swap(&self.branch, Some(self.from), self.to);
+        edits.apply(repo, reason)
+    }
+
+    /// The two-tree form leaves alone every path that the move does not change.
+    fn move_files(
+        &self,
+        repo: &Repo,
+        checkout: &UsersCheckout<'_>,
+        filtered: Vec<(Change, std::fs::File)>,
+    ) -> Result<()> {
+        let git = |arguments: &[&str]| repo.git_in(&checkout.git_dir, &checkout.top, arguments);
+        git(&["read-tree", "--reset", "-u", &self.from.to_string(), &self.to.to_string()]).run()?;
+        let mut entries = BString::default();
+        for (Change { path, new, .. }, mut content) in filtered {
+            // A sparse checkout may have left it out.
+            let Ok(file) = Origin::new(&checkout.top, path.to_path()?).open() else { continue };
+            std::io::copy(&mut content, &mut std::fs::File::create(files::path_of(&file))?)?;
+            entries.extend(new.iter().flat_map(|(kind, id)| {
+                [format!("{} {id}\t", kind.as_octal_str()).as_bytes(), &path, b"\0"].concat()
+            }));
+        }
+        // Entered afresh, they lose the size that git noted, and git looks at them again.
+        if !entries.is_empty() {
+            git(&["update-index", "-z", "--index-info"]).feed(entries)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a remote's copy of the branch has any of the commits that this move brought.
+    pub fn is_pushed(&self, repo: &Repo) -> Result<bool> {
+        let upstream = repo
+            .branch_remote_tracking_ref_name(self.branch.as_str().try_into()?, gix::remote::Direction::Fetch);
+        let upstream = upstream.and_then(Result::ok).map(|name| name.to_string()).unwrap_or_default();
+        for (name, tip) in repo.refs_under("refs/remotes/")? {
+            let is_copy =
+                name.split_once_str("/").is_some_and(|(_, branch)| branch == self.short_name().as_bytes());
+            if (is_copy || upstream == format!("refs/remotes/{name}"))
+                && let Some(shared) = repo.merge_base(tip, self.to)?
+                && !repo.is_ancestor(shared, self.from)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A command that takes this move's changes out again, with new commits.
+    pub fn how_to_revert(&self, repo: &Repo) -> Result<String> {
+        let own_line = repo
+            .rev_walk([self.to])
+            .first_parent_only()
+            .with_hidden([self.from])
+            .all()?
+            .last()
+            .transpose()?;
+        let (from, to) = (self.from.to_hex_with_len(12), self.to.to_hex_with_len(12));
+        Ok(match own_line.is_some_and(|oldest| oldest.parent_ids.first() == Some(&self.from)) {
+            true => format!("git revert -m 1 --first-parent {from}..{to}"),
+            false => format!("git diff --binary {to} {from} | git apply --3way && git commit -m Revert"),
+        })
+    }
+}
+
+/// The new files that need one of the user's filters, each with what that makes of it.
+///
+/// This runs before any of them is written, so the filter's script and the attributes that call for
+/// it are still the base's.
+fn filter(
+    repo: &Repo,
+    checkout: &UsersCheckout<'_>,
+    changes: &[Change],
+) -> Result<Vec<(Change, std::fs::File)>> {
+    if !repo.has_filters() || checkout.is_agents() {
+        return Ok(Vec::new());
+    }
+    let git = |arguments: &[&str]| repo.git_with_filters(&checkout.git_dir, &checkout.top, arguments);
+    let is_file = |change: &&Change| {
+        change.new.is_some_and(|(kind, _)| gix::objs::tree::EntryMode::from(kind).is_blob())
+    };
+    let files: Vec<_> = changes.iter().filter(is_file).collect();
+    let paths: Vec<u8> = files.iter().flat_map(|change| [change.path.as_bytes(), b"\0"].concat()).collect();
+    let answers = git(&["check-attr", "-z", "--stdin", "filter"]).feed(paths)?;
+    let names = answers.split_str("\0").skip(2).step_by(3);
+
+    let mut filtered = Vec::new();
+    for (change, _) in files.into_iter().zip(names).filter(|(_, name)| repo.has_filter(name)) {
+        let (mut content, Some((_, id))) = (tempfile::tempfile_in(&checkout.git_dir)?, change.new) else {
+            continue;
+        };
+        let path = [b"--path=", change.path.as_bytes()].concat();
+        let run = git(&["cat-file", "--filters"])
+            .arg(path.to_os_str()?)
+            .arg(id.to_string())
+            .feed_into("", &content);
+        run.with_context(|| format!("nothing has landed: cannot check {} out", change.path))?;
+        content.rewind()?;
+        filtered.push((change.clone(), content));
+    }
+    Ok(filtered)
+}
