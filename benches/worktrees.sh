@@ -19,6 +19,12 @@ compare 'status with the base 2,000 commits ahead, against level' 2 'git-dabs st
     --prepare 'git branch --force main ahead' --prepare 'git branch --force main start'
 git switch --quiet main
 
+git-dabs hook install 2>/dev/null
+echo mine >>d1/e0/f500 && git add d1/e0/f500 && sleep 1 && git status >/dev/null
+compare 'the pre-commit hook, against git status' 1 .git/hooks/pre-commit 'git status' --runs 50
+git-dabs hook uninstall 2>/dev/null
+git reset --quiet --hard
+
 # Each run starts from the same 20 reviewed worktrees, one commit each, and a checkout at `start`.
 for n in $(seq 20); do
     [ "$n" -le 15 ] || git-dabs up --egress none --worktree "w$n" -- sh -c "echo w$n >>d$n/e0/f$((n * 500)); git commit -qam w$n"

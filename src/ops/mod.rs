@@ -3,6 +3,7 @@
 mod boxes;
 mod context;
 mod destroy;
+pub mod guard;
 mod inspect;
 pub mod keeper;
 mod mount_points;

@@ -150,8 +150,11 @@ fn renamed(repo: &Repo, old: &str) -> Result<Option<Base>> {
 
 impl Worktree<'_> {
     pub fn target(&self) -> Result<Target> {
-        let repo = self.repo()?;
-        let origin = || repo.tip(&self.own_ref(refs::ORIGIN).to_string())?.context("its base is gone");
-        Target::find(repo, &self.record.base, origin)
+        Target::find(self.repo()?, &self.record.base, || self.origin()?.context("its base is gone"))
+    }
+
+    /// The commit that it was cut from.
+    pub fn origin(&self) -> Result<Option<ObjectId>> {
+        self.repo()?.tip(&self.own_ref(refs::ORIGIN).to_string())
     }
 }

@@ -104,12 +104,12 @@ impl<'a> Worktree<'a> {
     }
 
     /// The checkout's git dir on the host, with its `HEAD` and index. No box can reach it.
-    fn admin_dir(&self) -> PathBuf {
+    pub fn admin_dir(&self) -> PathBuf {
         self.record.git_dir.join("worktrees").join(format!("{}.dabs", self.node.id))
     }
 
     /// Whether the checkout is still on its branch on the host, where the user may have switched it.
-    fn is_on_branch(&self) -> Result<bool> {
+    pub fn is_on_branch(&self) -> Result<bool> {
         Ok(git::current_branch(&self.admin_dir())? == Some(self.branch_ref()))
     }
 

@@ -200,9 +200,14 @@ impl Rescue {
         self.node.as_worktree().cloned().unwrap_or_else(|| unreachable!("only a worktree is rescued"))
     }
 
+    /// The commit that the worktree was cut from.
+    pub fn origin(&self) -> Result<Option<gix::ObjectId>> {
+        self.refs.get(refs::ORIGIN).map(git::parse_id).transpose()
+    }
+
     /// What the worktree proposed when it was removed.
     pub fn proposal<'a>(&self, repo: &'a Repo) -> Result<Proposal<'a>> {
-        let origin = self.refs.get(refs::ORIGIN).map(git::parse_id).transpose()?;
+        let origin = self.origin()?;
         let target = super::base::Target::find(repo, &self.record().base, || {
             origin.context("the rescue has no commits")
         })?;

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result};
 use gix::ObjectId;
-use gix::bstr::{BString, ByteSlice};
+use gix::bstr::{BStr, BString, ByteSlice};
 use gix::index::State as Index;
+use gix::objs::tree::EntryKind;
+use rustix::fs::OFlags;
 
-use super::content::Version;
+use super::content::{Body, Version};
 use super::scan::{Reader, Scan};
 use super::{Worktree, git};
 use crate::store::files;
@@ -33,10 +36,41 @@ impl Files {
 impl Worktree<'_> {
     /// The commit that the checkout is at on the host.
     pub(super) fn head(&self) -> Result<Option<ObjectId>> {
-        match git::current_branch(&self.admin_dir())? {
-            Some(branch) => self.repo()?.tip(&branch),
-            None => files::read(&self.admin_dir().join("HEAD"))?.map(git::parse_id).transpose(),
-        }
+        self.repo()?.head_of(&self.admin_dir())
+    }
+
+    /// One file as it was committed and as it is now, if those differ. This takes no scan.
+    pub fn uncommitted_at(&self, path: &BStr) -> Result<Option<(Body, Body)>> {
+        let (repo, Some(head), Ok(checkout)) = (self.repo()?, self.head()?, self.checkout().open()) else {
+            return Ok(None);
+        };
+        let (old, name) = (Body::from(repo.version(repo.tree_of(head)?, path)?), path.to_path()?);
+        let new = match files::open_beneath(&checkout, name, OFlags::PATH | OFlags::NOFOLLOW)
+            .map(std::fs::File::from)
+        {
+            Ok(link) if link.metadata()?.is_symlink() => Body::of_bytes(
+                repo,
+                EntryKind::Link,
+                rustix::fs::readlinkat(&link, "", Vec::new())?.into_bytes(),
+            )?,
+            Ok(file) => {
+                let Ok(mut bytes) = files::read_untrusted(&checkout, name, 128 << 20) else {
+                    return Ok(None);
+                };
+                if repo.config_snapshot().boolean("core.autocrlf") == Some(true) && !bytes.contains(&0) {
+                    bytes = bytes.replace("\r\n", "\n");
+                }
+                let is_executable = file.metadata()?.mode() & 0o100 != 0;
+                Body::of_bytes(
+                    repo,
+                    if is_executable { EntryKind::BlobExecutable } else { EntryKind::Blob },
+                    bytes,
+                )?
+            }
+            Err(_) if self.admin_dir().join("info/sparse-checkout").exists() => return Ok(None),
+            Err(_) => None.into(),
+        };
+        Ok((new.version != old.version).then_some((old, new)))
     }
 
     pub(super) fn files(&self) -> Result<Files> {

@@ -55,3 +55,8 @@ fn worktrees() {
 fn reconcile() {
     follow(include_str!("../../docs/reconcile.md"));
 }
+
+#[test]
+fn guard() {
+    follow(include_str!("../../docs/guard.md"));
+}

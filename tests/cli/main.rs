@@ -6,6 +6,8 @@ mod commands;
 mod commits;
 mod detached;
 mod docs;
+mod guard;
+mod guard_install;
 mod images;
 mod isolation;
 mod layouts;

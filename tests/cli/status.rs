@@ -34,7 +34,7 @@ next: git dabs reconcile";
 #[test]
 fn looking_changes_nothing() {
     let w = World::new();
-    w.ok("git dabs up wt --name w; inside w 'commit b; echo edit >a; touch new'; commit c");
+    w.ok("git dabs up wt --name w; inside w 'commit b; echo edit >a; touch new'; commit c; git dabs hook install");
     let files = "find .git ~/.dabs -type f -exec cksum {} + | sort";
     let before = w.ok(files);
     w.ok("mkdir ../tmp; export TMPDIR=$HOME/tmp; git dabs status; git dabs ls; git dabs diff w; git dabs rm w --dry; rmdir ../tmp");

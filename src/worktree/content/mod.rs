@@ -48,13 +48,21 @@ impl TryFrom<String> for Change {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let version = |word: &str| -> Result<Version> {
-            let Some((mode, id)) = word.split_once(':') else { return Ok(None) };
-            let mode = EntryMode::try_from(u32::from_str_radix(mode, 8)?).ok().context("no such mode")?;
-            Ok(Some((mode.kind(), super::git::parse_id(id)?)))
-        };
+        let version =
+            |word: &str| word.split_once(':').map_or(Ok(None), |(mode, id)| parse_version(mode, id));
         let (old, rest) = text.split_once(' ').context("not a change")?;
         let (new, path) = rest.split_once(' ').context("not a change")?;
         Ok(Self { path: Vec::unescape_bytes(path).into(), old: version(old)?, new: version(new)? })
+    }
+}
+
+/// From an octal mode and an id, as git lists them. A mode of zeros is nothing.
+pub fn parse_version(mode: &str, id: &str) -> Result<Version> {
+    match u32::from_str_radix(mode, 8)? {
+        0 => Ok(None),
+        mode => Ok(Some((
+            EntryMode::try_from(mode).ok().context("no such mode")?.kind(),
+            super::git::parse_id(id)?,
+        ))),
     }
 }

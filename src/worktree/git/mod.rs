@@ -135,6 +135,14 @@ impl Repo {
         Ok(Some(reference.peel_to_commit()?.id))
     }
 
+    /// The commit that the checkout with this git dir is at.
+    pub fn head_of(&self, git_dir: &Path) -> Result<Option<ObjectId>> {
+        match current_branch(git_dir)? {
+            Some(branch) => self.tip(&branch),
+            None => files::read(&git_dir.join("HEAD"))?.map(parse_id).transpose(),
+        }
+    }
+
     /// The refs under `prefix`, by the rest of their names.
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<(BString, ObjectId)>> {
         let mut found = Vec::new();

@@ -160,6 +160,13 @@ pub fn programs() -> PathBuf {
     std::env::var_os("DABS_TEST_PROGRAMS").map_or(built.into(), PathBuf::from)
 }
 
+/// The folder with a program that `scripts/test` installs, and that is on no PATH.
+pub fn tools(program: &str) -> String {
+    let folder = format!("/opt/git-dabs-test-tools/{program}/bin");
+    assert!(Path::new(&folder).exists(), "`scripts/test` installs {program}; run it once");
+    folder
+}
+
 /// Waits for something that must happen. The limit only keeps a failing test from hanging.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool, what: impl FnOnce() -> String) {

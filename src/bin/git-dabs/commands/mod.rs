@@ -5,6 +5,7 @@ mod cd;
 mod check;
 mod diff;
 mod exec;
+mod hook;
 mod info;
 mod launch;
 mod logs;
@@ -66,6 +67,7 @@ enum Verb {
     Check(check::Args),
     Trust(trust::Args),
     Schema(schema::Args),
+    Hook(hook::Args),
 }
 
 #[derive(Subcommand)]
@@ -92,6 +94,7 @@ pub fn run() -> Result<ExitCode> {
         }
         Verb::Review(args) => review::run(&cx, &args),
         Verb::Reconcile(args) => reconcile::run(&cx, args),
+        Verb::Hook(args) => hook::run(&cx, &args),
         Verb::Undo(args) => undo::run(&cx, &args),
         Verb::Ls(args) => ls::run(&cx, &args),
         Verb::Info(args) => info::run(&cx, &args),

@@ -35,6 +35,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
+    if ops::guard::install::should_mention(cx) {
+        ui::hint("`git dabs hook install` keeps unreviewed work out of your commits");
+    }
     let mut table =
         Table::with_header(&["WORKTREE", "STATE", "REVIEW", "FILES", "LINES", "BASE", "BOX", "MERGE"]);
     all.iter().for_each(|status| table.row(row(status)));

@@ -1,0 +1,175 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use dabs::ops::Context;
+use dabs::ops::guard::install::{HOOKS, Hooks, Manager};
+use dabs::ops::guard::{self, Update, Verdict};
+use dabs::store::Node;
+use dabs::text::{count, some_of};
+
+use crate::ui::table::{Cell, Table};
+use crate::ui::{self, GOOD, WARNING, diagnostics};
+
+/// Guard commits and pushes against the changes of unreviewed worktrees
+///
+/// With `git config dabs.guard strict`, any unreviewed work blocks commits outside the worktrees.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Add the guard to this repository's hooks, which go on working
+    Install,
+    /// Take it out again
+    Uninstall,
+    /// Show which hooks run it
+    Status,
+    /// Be the hook; this is what the scripts call
+    Run {
+        #[arg(value_parser = HOOKS.map(|(name, _)| name))]
+        hook: String,
+        /// What git gave the hook
+        #[arg(value_name = "ARG", allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
+    match &args.verb {
+        Verb::Run { hook, arguments } => return judge(cx, hook, arguments),
+        Verb::Install => install(&Hooks::of(cx)?)?,
+        Verb::Uninstall => {
+            let hooks = Hooks::of(cx)?;
+            hooks.uninstall()?;
+            match HOOKS.iter().any(|(name, _)| hooks.has_guard(name)) {
+                true => bail!(
+                    "lines that dabs did not write still call the guard; `git dabs hook status` shows for which hooks"
+                ),
+                false => ui::done("the guard is not installed"),
+            }
+        }
+        Verb::Status => {
+            let (hooks, mut table) = (Hooks::of(cx)?, Table::default());
+            for (name, _) in HOOKS {
+                table.row([
+                    name.into(),
+                    if hooks.has_guard(name) {
+                        Cell::new("installed", GOOD)
+                    } else {
+                        Cell::new("not installed", WARNING)
+                    },
+                ]);
+            }
+            table.row(["folder".into(), ui::path(&hooks.folder).into()]);
+            ui::print(table.render(""))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn install(hooks: &Hooks) -> Result<()> {
+    match hooks.manager {
+        None => hooks.install()?,
+        Some(_) if hooks.is_complete() => {}
+        Some(manager) => {
+            let (owner, lines) = instructions(manager);
+            ui::print(lines.trim_end())?;
+            bail!(
+                "{} belongs to {owner}, so nothing was changed; add the lines above",
+                ui::path(&hooks.folder)
+            );
+        }
+    }
+    ui::done(format!("the guard is installed in {}", ui::path(&hooks.folder)));
+    Ok(())
+}
+
+fn instructions(manager: Manager) -> (&'static str, String) {
+    let each = |lines: &dyn Fn(&str) -> String| HOOKS.iter().map(|(name, _)| lines(name)).collect::<String>();
+    let in_scripts = |folder: &str| {
+        each(&|name| format!("# at the top of {folder}{name}\ngit dabs hook run {name} \"$@\" || exit\n"))
+    };
+    match manager {
+        Manager::Husky => ("husky", in_scripts(".husky/")),
+        Manager::Tracked => ("the repository", in_scripts("")),
+        Manager::Lefthook => {
+            let job = |name: &str| {
+                let rest = if name == "pre-push" { " {1}\n      use_stdin: true" } else { "" };
+                format!("{name}:\n  commands:\n    dabs:\n      run: git dabs hook run {name}{rest}\n")
+            };
+            ("lefthook", format!("# in lefthook.yml\n{}", each(&job)))
+        }
+        Manager::PreCommit => {
+            let hooks = include_str!("../../../../.pre-commit-hooks.yaml")
+                .replace("git-hooks/", "git dabs hook run ")
+                .replace("script", "system");
+            let hooks: String = hooks.lines().map(|line| format!("      {line}\n")).collect();
+            let install = "pre-commit install -t pre-commit -t pre-merge-commit -t pre-push";
+            (
+                "pre-commit",
+                format!(
+                    "# under `repos:` in .pre-commit-config.yaml; then run `{install}`\n  - repo: local\n    hooks:\n{hooks}"
+                ),
+            )
+        }
+    }
+}
+
+fn judge(cx: &Context, hook: &str, arguments: &[String]) -> Result<ExitCode> {
+    let verdict = match hook {
+        "pre-push" => {
+            let remote = arguments
+                .first()
+                .cloned()
+                .or(std::env::var("PRE_COMMIT_REMOTE_NAME").ok())
+                .unwrap_or_default();
+            guard::push(cx, &remote, &updates(cx)?)?
+        }
+        _ => guard::commit(
+            cx,
+            std::env::var_os("GIT_INDEX_FILE").map(std::path::absolute).transpose()?.as_deref(),
+        )?,
+    };
+    explain(&verdict, if hook == "pre-push" { "push" } else { "commit" });
+    Ok(if verdict.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// From stdin as git gives them, or else from the variables that the pre-commit framework sets.
+fn updates(cx: &Context) -> Result<Vec<Update>> {
+    let variable = |name: &str| std::env::var(format!("PRE_COMMIT_{name}")).ok();
+    match variable("LOCAL_BRANCH").zip(variable("REMOTE_BRANCH")) {
+        Some((local, remote)) => {
+            Ok(vec![Update::named(cx, &variable("REMOTE_NAME").unwrap_or_default(), local, remote)?])
+        }
+        None => std::io::read_to_string(std::io::stdin())?.lines().map(Update::parse).collect(),
+    }
+}
+
+fn explain(verdict: &Verdict, what: &str) {
+    if let Some(report) = &verdict.broken {
+        ui::show(&diagnostics::render(report));
+        ui::error(format!("as staged, {report}"));
+    }
+    for (node, paths) in &verdict.offences {
+        ui::error(format!(
+            "this {what} has unreviewed changes of the worktree {}: {}",
+            node.handle(),
+            some_of(paths)
+        ));
+        ui::hint(format!("`git dabs review {}` shows them; then try again", node.handle()));
+    }
+    let waiting: Vec<_> = verdict.waiting.iter().map(Node::handle).collect();
+    match waiting.first() {
+        Some(first) if verdict.is_strict && verdict.offences.is_empty() => {
+            ui::error(format!("dabs.guard is strict, and there is unreviewed work in {}", some_of(&waiting)));
+            ui::hint(format!("`git dabs review {first}` shows it"));
+        }
+        Some(_) if verdict.passes() => {
+            ui::note(format!("dabs: {} to review: {}", count(waiting.len(), "worktree"), some_of(&waiting)))
+        }
+        _ => {}
+    }
+}

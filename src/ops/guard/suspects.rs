@@ -1,0 +1,152 @@
+//! The project's worktrees, removed ones too, as places that a change may have come from.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use gix::ObjectId;
+use gix::bstr::{BStr, BString};
+
+use crate::ops::{Context, UndoEntry};
+use crate::store::Node;
+use crate::worktree::content::{Body, Change};
+use crate::worktree::review::Ledger;
+use crate::worktree::{Repo, Repos, Worktree};
+
+/// A shorter hunk, such as one import, is too likely to be the user's own.
+const LEAST_LETTERS: usize = 20;
+const MOST_HUNKS: usize = 50;
+
+pub struct Suspects<'a> {
+    repo: &'a Repo,
+    all: Vec<Suspect<'a>>,
+}
+
+struct Suspect<'a> {
+    node: Node,
+    ledger: Ledger,
+    /// Unless it has been removed.
+    live: Option<Worktree<'a>>,
+    origin: Option<ObjectId>,
+}
+
+impl<'a> Suspects<'a> {
+    pub fn gather(cx: &'a Context, nodes: &'a [Node], repos: &'a Repos, repo: &'a Repo) -> Result<Self> {
+        let is_ours = |node: &Node| {
+            node.as_worktree().is_some_and(|record| Some(&record.git_dir) == cx.project.git_dir.as_ref())
+        };
+        let mut all = Vec::new();
+        for worktree in
+            nodes.iter().filter(|node| is_ours(node)).filter_map(|node| repos.worktree(&cx.store, node))
+        {
+            // Commits that cannot be imported cannot be merged either, and its files are still looked at.
+            let _ = worktree.sync();
+            all.push(Suspect {
+                node: worktree.node.clone(),
+                ledger: worktree.ledger()?,
+                origin: None,
+                live: Some(worktree),
+            });
+        }
+        for rescue in UndoEntry::list(&cx.store, &cx.project_id)?.into_iter().flat_map(|entry| entry.rescues)
+        {
+            all.push(Suspect {
+                ledger: Ledger::load(&rescue.folder)?,
+                origin: rescue.origin()?,
+                node: rescue.node,
+                live: None,
+            });
+        }
+        Ok(Self { repo, all })
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.all.iter().map(|suspect| &suspect.node)
+    }
+
+    /// The commit that one of them was cut from.
+    pub fn origin_of(&self, node: &Node) -> Result<Option<ObjectId>> {
+        let Some(suspect) = self.all.iter().find(|suspect| suspect.node.id == node.id) else {
+            return Ok(None);
+        };
+        suspect.live.as_ref().map_or(Ok(suspect.origin), Worktree::origin)
+    }
+
+    /// The worktrees with commits that no review has shown.
+    pub fn waiting(&self) -> Result<Vec<Node>> {
+        let mut waiting = Vec::new();
+        for Suspect { node, ledger, .. } in self.all.iter().filter(|suspect| suspect.live.is_some()) {
+            for Change { path, old, new } in ledger.unreviewed() {
+                if !ledger.covers(self.repo, path.as_ref(), &(*old).into(), &(*new).into())? {
+                    waiting.push(node.clone());
+                    break;
+                }
+            }
+        }
+        Ok(waiting)
+    }
+
+    pub fn offences(&self, incoming: &[Change]) -> Result<Vec<(Node, Vec<BString>)>> {
+        let mut offences = Vec::new();
+        for suspect in &self.all {
+            let mut by_path: HashMap<&BStr, Vec<&Change>> = HashMap::new();
+            suspect
+                .ledger
+                .unreviewed()
+                .for_each(|change| by_path.entry(change.path.as_ref()).or_default().push(change));
+            let fresh = self.fresh_blobs(suspect, incoming);
+
+            let mut paths = BTreeSet::new();
+            for change in incoming {
+                let path = change.path.as_ref();
+                let committed =
+                    by_path.get(path).into_iter().flatten().map(|made| (made.old.into(), made.new.into()));
+                let uncommitted = suspect
+                    .live
+                    .as_ref()
+                    .map(|worktree| worktree.uncommitted_at(path))
+                    .transpose()?
+                    .flatten();
+                let mut is_theirs =
+                    change.new.and_then(|(_, id)| fresh.get(&id)).is_some_and(|source| *source != path);
+                for (old, new) in committed.chain(uncommitted) {
+                    is_theirs = is_theirs || self.brings(change, &old, &new)?;
+                }
+                paths.extend(is_theirs.then(|| change.path.clone()));
+            }
+            offences.extend((!paths.is_empty()).then(|| (suspect.node.clone(), paths.into_iter().collect())));
+        }
+        Ok(offences)
+    }
+
+    /// Content that is the suspect's wherever it is copied to, and where it is there. A file that
+    /// either side has only moved is not.
+    fn fresh_blobs<'s>(&self, suspect: &'s Suspect<'_>, incoming: &[Change]) -> BTreeMap<ObjectId, &'s BStr> {
+        let made =
+            suspect.ledger.unreviewed().filter_map(|change| Some((change.new?.1, change.path.as_ref())));
+        let mut fresh: BTreeMap<_, _> = made.collect();
+        let moved = suspect.ledger.unreviewed().filter(|change| change.new.is_none()).chain(incoming);
+        for id in moved.filter_map(|change| Some(change.old?.1)).chain([self.repo.object_hash().empty_blob()])
+        {
+            fresh.remove(&id);
+        }
+        fresh
+    }
+
+    /// Whether `incoming` has some part of the change from `old` to `new` that no review has shown.
+    fn brings(&self, incoming: &Change, old: &Body, new: &Body) -> Result<bool> {
+        'parts: for part in
+            [new.clone()].into_iter().chain(self.repo.hunks(old, new, LEAST_LETTERS, MOST_HUNKS)?)
+        {
+            if !self.repo.carries(incoming, old, &part)? {
+                continue;
+            }
+            for Suspect { ledger, .. } in &self.all {
+                if ledger.covers(self.repo, incoming.path.as_ref(), old, &part)? {
+                    continue 'parts;
+                }
+            }
+            return Ok(true);
+        }
+        Ok(false)
+    }
+}
