@@ -1,11 +1,6 @@
-# shellcheck shell=bash disable=SC2016
+# shellcheck shell=bash
 repository recipes 20
-for count in 200 2000; do
-    echo recipes: >"$count.yaml"
-    for n in $(seq "$count"); do
-        printf '  r%s:\n    description: recipe %s\n    image: shell\n    command: [sh]\n    sources:\n' "$n" "$n"
-        printf '      - {worktree: ., path: /work}\n      - {mkmount: $PROJECT_VOLUME/c%s, path: /cache}\n' "$n"
-    done >>"$count.yaml"
-done
+recipes 200 >200.yaml
+recipes 2000 >2000.yaml
 compare 'check 200 recipes, against git status' 2 'git-dabs check 200.yaml' 'git status' --runs 300
 compare 'check 2,000 recipes, against 200' 12 'git-dabs check 2000.yaml' 'git-dabs check 200.yaml' --runs 50

@@ -21,3 +21,16 @@ need() {
     # shellcheck disable=SC2086 # One word a package.
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
 }
+
+# Installs conda-forge packages, each in a folder of its own, where apt's are too old.
+from_conda() {
+    for package; do
+        [ ! -d "/opt/git-dabs-test-tools/$package" ] || continue
+        if ! command -v micromamba >/dev/null; then
+            echo "Install micromamba first: the tests need a newer $package than apt has." >&2
+            return 1
+        fi
+        as_root "$(command -v micromamba)" create --quiet --yes --channel conda-forge \
+            --prefix "/opt/git-dabs-test-tools/$package" "$package"
+    done
+}

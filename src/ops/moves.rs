@@ -119,7 +119,8 @@ impl UndoEntry {
             if let Some(worktree) =
                 node.as_ref().and_then(|node| Worktree::of(store, node)).filter(|_| is_landed)
             {
-                worktree.adopt(adoption.head, adoption.tip)?;
+                // The work has landed either way. Without this, its files just stay uncommitted there.
+                let _ = worktree.adopt(adoption.head, adoption.tip);
             }
             let folder = node.as_ref().map(|node| &node.dir).or(rescue.map(|rescue| &rescue.folder));
             if let Some((waiver, folder)) = adoption.waiver.as_ref().zip(folder) {

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::Context;
+use crate::Problem;
 use crate::recipe::trust::{Grant, Trust};
 use crate::recipe::{
-    Code, Diagnostic, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, SourceKind, Spanned,
+    Code, Diagnostic, Egress, FILE_NAME, File, Found, Layer, Registry, Report, Resolved, Site, SourceKind,
+    Spanned,
 };
+use crate::sandbox::Host;
 use crate::store::files;
 use crate::worktree::Checkout;
 use crate::worktree::include::{self, Include};
@@ -41,16 +44,22 @@ impl Context {
     /// The registry with the file at `path`, or the `dabs.yaml` in that folder, and the layer it is.
     pub fn registry_with(&self, path: &Path) -> Result<(Registry, Layer)> {
         let path = if path.is_dir() { &path.join(FILE_NAME) } else { path };
-        // Its folder is resolved, and not the file: relative paths start beside a link to it.
-        let absolute = std::path::absolute(path)?;
-        let path = files::resolve(absolute.parent().unwrap_or(&absolute))?
-            .join(path.file_name().unwrap_or_default());
-        let layer = self.layer_of(&path);
-        Ok((Registry::of_user(&self.store)?.with(File::read(&path, layer)?), layer))
+        let (identity, layer) = self.identify(path)?;
+        Ok((Registry::of_user(&self.store)?.with(File::read_as(path, &identity, layer)?), layer))
     }
 
-    pub fn layer_of(&self, path: &Path) -> Layer {
-        if path == Registry::global_path(&self.store) { Layer::Global } else { Layer::Project }
+    /// What the recipe file at `path` counts as. One in a dabs checkout is judged as if it were in the
+    /// user's, where it would land.
+    pub fn identify(&self, path: &Path) -> Result<(PathBuf, Layer)> {
+        // Its folder is resolved, and not the file: relative paths start beside a link to it.
+        let absolute = std::path::absolute(path)?;
+        let mut folder = files::resolve(absolute.parent().unwrap_or(&absolute))?;
+        if self.store.node_holding(&folder).is_some() {
+            folder = Self::at(self.store.clone(), &folder)?.folder;
+        }
+        let path = folder.join(path.file_name().unwrap_or_default());
+        let layer = if path == Registry::global_path(&self.store) { Layer::Global } else { Layer::Project };
+        Ok((path, layer))
     }
 
     pub fn site(&self) -> Site<'_> {
@@ -71,15 +80,32 @@ impl Context {
     /// All that is wrong with one of the registry's files, on this host.
     pub fn check(&self, registry: &Registry, file: &File) -> Result<Report> {
         let (site, trust) = (self.site(), Trust::load(&self.store, &self.project_id)?);
+        let lacking = [Egress::None, Egress::Open]
+            .map(|egress| Host::find(&egress).err().and_then(|error| error.downcast::<Problem>().ok()));
         let mut found: Vec<_> = file.own_diagnostics().cloned().collect();
         found.extend(
             file.default.iter().chain(&file.reconcile.recipe).filter_map(|name| registry.check_name(name)),
         );
         for resolved in resolve_all(registry, file, &site) {
             found.extend(trust.pending(&resolved, &site).into_iter().map(|grant| {
-                let message = format!("not yet trusted to {}", grant.value);
+                let message = match (&grant.value, &file.text[grant.span.clone()]) {
+                    (Grant::Origin { kind, .. }, written) if written.contains('$') => {
+                        format!("not yet trusted to {kind} {written}")
+                    }
+                    (grant, _) => format!("not yet trusted to {grant}"),
+                };
                 Diagnostic::new(Code::Untrusted, &grant.span, message).help("`git dabs trust` approves it")
             }));
+            let recipe = resolved.found.recipe;
+            if let Some(image) = &recipe.image {
+                let (problem, span) =
+                    (lacking[usize::from(recipe.egress.value == Egress::Open)].as_ref(), &image.span);
+                let span = if lacking[0].is_some() { span } else { &recipe.egress.span };
+                found.extend(problem.map(|problem| {
+                    Diagnostic::new(Code::HostCannot, span, problem.to_string())
+                        .help(problem.hints().join("; "))
+                }));
+            }
             found.extend(resolved.diagnostics);
         }
         Ok(file.report(found))

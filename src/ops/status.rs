@@ -19,6 +19,12 @@ pub struct Status {
     pub boxes: Vec<BoxStatus>,
 }
 
+impl Status {
+    pub fn awaits_review(&self) -> bool {
+        self.measures.as_ref().is_none_or(|measures| measures.files > 0 && measures.mark != Mark::Current)
+    }
+}
+
 pub struct Measures {
     pub mark: Mark,
     /// Of what the base lacks.
@@ -53,11 +59,11 @@ impl BoxStatus {
 }
 
 /// This project's worktrees, oldest first, and the nodes that may be one but cannot be read.
-pub fn status(cx: &Context) -> Result<(Vec<Status>, Vec<Node>)> {
+pub fn status(cx: &Context, repos: fn() -> Repos) -> Result<(Vec<Status>, Vec<Node>)> {
     let nodes = cx.store.nodes()?;
     let ours: Vec<_> =
         nodes.iter().filter(|node| node.project == cx.project_id && node.as_worktree().is_some()).collect();
-    let statuses = in_parallel(&ours, Repos::scratch, |repos, node| {
+    let statuses = in_parallel(&ours, repos, |repos, node| {
         let worktree = repos.worktree(&cx.store, node)?;
         let mut work = worktree.work();
         let measures = measure(&worktree, &work)

@@ -78,14 +78,17 @@ pub enum Code {
     NotARepository,
     MountPoint,
     Untrusted,
+    HostCannot,
 }
 
 impl Code {
     pub fn severity(self) -> Severity {
         match self {
-            Self::Unsupported | Self::Unused | Self::UnexpandedVariable | Self::CopyInTmp => {
-                Severity::Warning
-            }
+            Self::Unsupported
+            | Self::HostCannot
+            | Self::Unused
+            | Self::UnexpandedVariable
+            | Self::CopyInTmp => Severity::Warning,
             Self::Untrusted => Severity::Hint,
             _ => Severity::Error,
         }

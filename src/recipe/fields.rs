@@ -113,6 +113,11 @@ pub fn schema() -> Value {
 }
 
 impl Shape {
+    /// The forms that a value can take.
+    pub fn forms(&self) -> &[Self] {
+        if let Either(forms) = self { forms } else { std::slice::from_ref(self) }
+    }
+
     fn schema(&self) -> Value {
         match self {
             Text => json!({ "type": ["string", "number", "boolean"] }),

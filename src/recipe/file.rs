@@ -41,13 +41,18 @@ pub struct File {
 
 impl File {
     pub fn read(path: &Path, layer: Layer) -> Result<Self> {
+        Self::read_as(path, path, layer)
+    }
+
+    /// The file at `path`, as if it were at `identity`.
+    pub fn read_as(path: &Path, identity: &Path, layer: Layer) -> Result<Self> {
         let read = || -> Result<_> {
             ensure!(path.metadata()?.is_file(), "it is not a regular file");
             let mut bytes = Vec::new();
             std::fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
             Ok(bytes)
         };
-        Ok(Self::decode(path, layer, &read().with_context(|| format!("cannot read {}", path.display()))?))
+        Ok(Self::decode(identity, layer, &read().with_context(|| format!("cannot read {}", path.display()))?))
     }
 
     pub fn decode(path: &Path, layer: Layer, bytes: &[u8]) -> Self {
@@ -62,6 +67,16 @@ impl File {
     }
 
     pub fn parse(path: &Path, layer: Layer, text: String) -> Self {
+        if path.ends_with("dabs.yml") || path.ends_with("recipes.yml") {
+            let [wrong, right] = [path, &path.with_extension("yaml")]
+                .map(|path| path.file_name().unwrap_or_default().display().to_string());
+            let problem = Diagnostic::new(
+                Code::FileName,
+                &(0..0),
+                format!("this file is named {wrong}, and dabs reads only {right}"),
+            );
+            return Self::refused(path, layer, text, problem.help("rename it"));
+        }
         let document = match text.find('\0') {
             _ if text.len() > MAX_BYTES => Err(too_long()),
             Some(at) => Err(not_utf8(at, '\0')),
@@ -73,7 +88,7 @@ impl File {
         }
     }
 
-    pub(super) fn refused(path: &Path, layer: Layer, text: String, problem: Diagnostic) -> Self {
+    fn refused(path: &Path, layer: Layer, text: String, problem: Diagnostic) -> Self {
         Self { diagnostics: vec![problem], ..Self::empty(path, layer, text) }
     }
 

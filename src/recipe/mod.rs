@@ -19,4 +19,4 @@ pub use file::{File, Layer};
 pub use model::{BoxPath, Egress, Image, Recipe, Reconcile, Source, SourceKind, Strategy};
 pub use registry::{FILE_NAME, Found, Registry};
 pub use resolve::{Location, Resolved, Site};
-pub use template::{Owner, Template};
+pub use template::{Owner, SPACE_VARIABLES, Template};

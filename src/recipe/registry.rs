@@ -122,17 +122,6 @@ impl Registry {
 /// The file at `path`. One that ends in `.yml` instead is an error: passing over it could boot a
 /// box with fewer limits than the user wrote.
 fn find(path: &Path, layer: Layer) -> Result<Option<File>> {
-    if path.symlink_metadata().is_ok() {
-        return File::read(path, layer).map(Some);
-    }
-    let misnamed = path.with_extension("yml");
-    Ok(misnamed.exists().then(|| {
-        let [wrong, right] = [&misnamed, path].map(|path| path.file_name().unwrap_or_default().display());
-        let problem = Diagnostic::new(
-            Code::FileName,
-            &(0..0),
-            format!("this file is named {wrong}, and dabs reads only {right}"),
-        );
-        File::refused(&misnamed, layer, String::new(), problem.help("rename it"))
-    }))
+    let names = [path.to_owned(), path.with_extension("yml")];
+    names.iter().find(|path| path.symlink_metadata().is_ok()).map(|path| File::read(path, layer)).transpose()
 }

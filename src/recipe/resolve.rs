@@ -24,7 +24,7 @@ pub struct Site<'a> {
 
 #[derive(Clone)]
 pub struct Lookup {
-    real: Result<PathBuf, String>,
+    real: Option<PathBuf>,
     exists: bool,
     repository: Option<Option<PathBuf>>,
 }
@@ -47,6 +47,14 @@ pub struct Resolved<'a> {
 }
 
 impl<'a> Found<'a> {
+    /// What to call a source's origin, which is at `path`. A host variable's value may be a secret.
+    pub fn shown(self, source: &Source, path: &Path) -> String {
+        match source.origin.value.parts.is_empty() {
+            true => path.display().to_string(),
+            false => self.file.text[source.origin.span.clone()].to_owned(),
+        }
+    }
+
     pub fn resolve(self, site: &Site<'_>) -> Resolved<'a> {
         let own_folder = self.file.path.parent().filter(|_| self.file.layer == Layer::Project);
         let dot = own_folder.unwrap_or(site.folder).to_owned();
@@ -70,9 +78,13 @@ impl Resolved<'_> {
 
     fn locate(&mut self, source: &Source, site: &Site<'_>) -> Option<Location> {
         let (written, span) = (self.expand(source)?, &source.origin.span);
+        let found = self.found;
         let missing = |path: &Path| {
-            let problem =
-                Diagnostic::new(Code::MissingOrigin, span, format!("{} does not exist", path.display()));
+            let problem = Diagnostic::new(
+                Code::MissingOrigin,
+                span,
+                format!("{} does not exist", found.shown(source, path)),
+            );
             if source.kind.value == SourceKind::Mount {
                 problem.fix(&source.kind.span, "mkmount")
             } else {
@@ -97,11 +109,17 @@ impl Resolved<'_> {
         let path = self.dot.join(written);
         let is_worktree = matches!(source.kind.value, SourceKind::Worktree(_));
         let lookup = site.look_up(&path, is_worktree);
-        let real = lookup
-            .real
-            .map_or_else(|why| self.report(Diagnostic::new(Code::MissingOrigin, span, why)), Some)?;
-        let refuse =
-            |why: &str| Diagnostic::new(Code::UnsafeOrigin, span, format!("{} {why}", real.display()));
+        let unreachable = || {
+            Diagnostic::new(
+                Code::MissingOrigin,
+                span,
+                format!("{} cannot be reached", found.shown(source, &path)),
+            )
+        };
+        let real = lookup.real.or_else(|| self.report(unreachable()))?;
+        let refuse = |why: &str| {
+            Diagnostic::new(Code::UnsafeOrigin, span, format!("{} {why}", found.shown(source, &real)))
+        };
         let plain = downward(&path).map(|path| Path::new("/").join(path));
         let problem = if !lookup.exists && source.kind.value != SourceKind::Mkmount {
             Some(missing(&real))
@@ -114,7 +132,7 @@ impl Resolved<'_> {
             let problem = Diagnostic::new(
                 Code::NotARepository,
                 span,
-                format!("{} is not in a git repository", real.display()),
+                format!("{} is not in a git repository", found.shown(source, &real)),
             );
             lookup
                 .repository
@@ -199,10 +217,10 @@ impl Site<'_> {
     fn look_up(&self, path: &Path, with_repository: bool) -> Lookup {
         let mut seen = self.seen.borrow_mut();
         let lookup = seen.entry(path.into()).or_insert_with(|| {
-            let real = files::resolve(path).map_err(|error| format!("{error:#}"));
-            Lookup { exists: real.as_ref().is_ok_and(|real| real.exists()), real, repository: None }
+            let real = files::resolve(path).ok();
+            Lookup { exists: real.as_ref().is_some_and(|real| real.exists()), real, repository: None }
         });
-        if let Ok(real) = &lookup.real
+        if let Some(real) = &lookup.real
             && with_repository
             && !real.starts_with(self.store.root())
         {

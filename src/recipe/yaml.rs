@@ -120,11 +120,14 @@ impl Yaml {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, Diagnostic> {
+        // An editor may leave the byte order mark in the text.
+        let skipped = text.len() - text.trim_start_matches('\u{feff}').len();
         let mut builder = Builder {
             text,
             lines: Lines::of(text),
-            parser: Parser::new_from_str(text),
-            cursor: (0, 0, 0),
+            parser: Parser::new_from_str(&text[skipped..]),
+            cursor: (0, 0, skipped),
+            skipped,
             last_end: 0,
             anchors: HashMap::new(),
             nodes: 0,
@@ -157,6 +160,7 @@ struct Builder<'a> {
     parser: Parser<std::str::Chars<'a>>,
     /// The line, column and offset of the last mark, from which the next one is a short way.
     cursor: (usize, usize, usize),
+    skipped: usize,
     last_end: usize,
     anchors: HashMap<usize, Built>,
     /// So far, with each alias counted at its full size.
@@ -284,6 +288,7 @@ impl Builder<'_> {
     fn offset(&mut self, mark: &Marker) -> usize {
         let (line, wanted) = (mark.line().saturating_sub(1), mark.col());
         let span = self.lines.span(line);
+        let span = span.start.max(self.skipped)..span.end;
         let (mut column, mut offset) =
             if self.cursor.0 == line { (self.cursor.1, self.cursor.2) } else { (0, span.start) };
         for c in self.text[span.start..offset].chars().rev().take(column.saturating_sub(wanted)) {

@@ -25,9 +25,9 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn find(egress: Egress) -> Result<Self> {
+    pub fn find(egress: &Egress) -> Result<Self> {
         let bwrap = Bwrap::find()?;
-        let slirp = (egress == Egress::Open).then(Slirp::find).transpose()?;
+        let slirp = (*egress == Egress::Open).then(Slirp::find).transpose()?;
         Ok(Self { bwrap, slirp })
     }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use gix::bstr::ByteSlice;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::MountFlags;
@@ -23,7 +24,7 @@ use crate::store::files;
 #[derive(Clone, Debug)]
 pub struct Bwrap {
     program: PathBuf,
-    help: String,
+    help: Vec<u8>,
 }
 
 impl Bwrap {
@@ -32,9 +33,13 @@ impl Bwrap {
         let Some(program) = files::find_program("bwrap") else {
             bail!(Problem::new("a box needs bubblewrap, and there is no `bwrap` on PATH").hint(install));
         };
-        let help = Command::new(&program).arg("--help").output();
-        let help = help.with_context(|| format!("cannot run {}", program.display()))?.stdout;
-        let bwrap = Self { program, help: String::from_utf8_lossy(&help).into_owned() };
+        // Its usage text is in the program, and reading that is much quicker than running it. Only a
+        // wrapper has to be asked.
+        let mut bwrap = Self { help: std::fs::read(&program).unwrap_or_default(), program };
+        if !bwrap.has("--bind-fd") {
+            let help = Command::new(&bwrap.program).arg("--help").output();
+            bwrap.help = help.with_context(|| format!("cannot run {}", bwrap.program.display()))?.stdout;
+        }
         if !bwrap.has("--bind-fd") {
             bail!(
                 Problem::new(format!("{} is too old: it has no `--bind-fd`", bwrap.program.display())).hint(
@@ -46,7 +51,7 @@ impl Bwrap {
     }
 
     pub fn has(&self, flag: &str) -> bool {
-        self.help.split_whitespace().any(|word| word == flag)
+        self.help.contains_str(format!("    {flag} "))
     }
 
     /// The isolation that every box gets, around `mounts`.
@@ -66,7 +71,7 @@ impl Bwrap {
         }
 
         let mut mounts: Vec<_> = mounts.iter().collect();
-        mounts.sort_by_key(|mount| mount.at.components().count());
+        mounts.sort_by_key(|mount| Mount::rank(&mount.at));
         let (root, rest) = mounts.split_at(mounts.partition_point(|mount| mount.at == Path::new("/")));
         root.iter().try_for_each(|mount| bwrap.mount(mount))?;
         bwrap.options(["--dev", "/dev", "--proc", "/proc"]);

@@ -97,6 +97,11 @@ impl Mount {
         Self { at: at.into(), content }
     }
 
+    /// Mounts are made in this order, so that a parent comes before its children.
+    pub fn rank(at: &Path) -> usize {
+        at.components().count()
+    }
+
     pub fn read_only(host: impl Into<PathBuf>, at: impl Into<PathBuf>) -> Self {
         Self::new(at, Content::Fixed(host.into(), Access::ReadOnly))
     }

@@ -62,6 +62,16 @@ impl Store {
         self.root.join("images").join(name)
     }
 
+    /// The names of the staged images.
+    pub fn images(&self) -> Vec<String> {
+        let names = files::names_in(&self.root.join("images")).unwrap_or_default();
+        names
+            .into_iter()
+            .filter_map(|name| name.into_string().ok())
+            .filter(|name| self.has_image(name))
+            .collect()
+    }
+
     pub fn has_image(&self, name: &str) -> bool {
         self.image(name).join("rootfs").is_dir()
     }

@@ -62,6 +62,8 @@ pub struct WorktreeRecord {
     pub git_dir: PathBuf,
     /// The branch that dabs made, as in `dabs/fix`.
     pub branch: String,
+    /// The recipe that cut it.
+    pub recipe: String,
     /// The full name of the ref that it was cut from.
     pub base: String,
     pub at: Place,

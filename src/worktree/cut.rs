@@ -68,6 +68,12 @@ impl Worktree<'_> {
         });
         checked_out.context("cannot check the worktree out")?;
         seeded?;
+        if repo.has_filters() {
+            // A filtered file matches its blob only by the index's word, which counts once the clock
+            // has moved past the file's.
+            thread::sleep(std::time::Duration::from_millis(20));
+            fs::File::open(admin.join("index"))?.set_modified(std::time::SystemTime::now())?;
+        }
         self.seed_index()?;
         if repo.index_in(&admin)?.entries().iter().any(|entry| entry.mode.is_submodule()) {
             self.edit_host_index(|_| Ok(()))?;

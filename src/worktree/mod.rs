@@ -8,6 +8,7 @@ mod commits;
 pub mod content;
 mod cut;
 mod discover;
+mod filters;
 pub mod git;
 mod history;
 mod host_index;
@@ -61,13 +62,27 @@ pub struct Worktree<'a> {
 #[derive(Default)]
 pub struct Repos {
     open: RefCell<HashMap<PathBuf, Rc<Repo>>>,
-    scratch: bool,
+    writes: Writes,
+}
+
+/// Where new objects go.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Writes {
+    #[default]
+    Repository,
+    Scratch,
+    Memory,
 }
 
 impl Repos {
     /// For looking only: snapshots and trial merges go to a folder that is deleted afterwards.
     pub fn scratch() -> Self {
-        Self { scratch: true, ..Self::default() }
+        Self { writes: Writes::Scratch, ..Self::default() }
+    }
+
+    /// For an editor: nothing is written anywhere, so worktrees are seen as they were last synced.
+    pub fn read_only() -> Self {
+        Self { writes: Writes::Memory, ..Self::default() }
     }
 
     pub fn open(&self, git_dir: &Path) -> Result<Rc<Repo>> {
@@ -75,7 +90,11 @@ impl Repos {
             return Ok(repo.clone());
         }
         let repo = Repo::open(git_dir)?;
-        let repo = Rc::new(if self.scratch { repo.with_scratch_objects()? } else { repo });
+        let repo = Rc::new(match self.writes {
+            Writes::Repository => repo,
+            Writes::Scratch => repo.with_scratch_objects()?,
+            Writes::Memory => repo.with_objects_in_memory(),
+        });
         self.open.borrow_mut().insert(git_dir.into(), repo.clone());
         Ok(repo)
     }

@@ -195,6 +195,30 @@ impl<'a> UsersCheckout<'a> {
         Ok(found.into_iter().collect())
     }
 
+    /// Undoes those of `changes` that have reached the files and not the index.
+    pub fn take_back(&self, changes: &[Change]) -> Result<()> {
+        let (top, mut reader, mut restore) =
+            (files::open_dir(&self.top)?, Reader::new(self.repo, &self.index), Vec::new());
+        for Change { path, old, new } in
+            changes.iter().filter(|change| self.staged(&change.path) == change.old)
+        {
+            let file = self.top.join(path.to_path()?);
+            let is_gone = !file.symlink_metadata().is_ok_and(|found| !found.is_dir());
+            let is_new =
+                new.is_some() && reader.hash(top.as_fd(), path.to_path()?, path.as_ref()).ok() == *new;
+            if is_new {
+                std::fs::remove_file(file)?;
+            }
+            if old.is_some() && (is_new || is_gone) {
+                restore.extend([path.as_bytes(), b"\0"].concat());
+            }
+        }
+        self.repo
+            .git_in(&self.git_dir, &self.top, ["checkout-index", "--quiet", "-z", "--stdin"])
+            .feed(restore)
+            .map(drop)
+    }
+
     fn files_under(&self, folder: &Path) -> Result<Vec<BString>> {
         let mut paths = Vec::new();
         for entry in walkdir::WalkDir::new(self.top.join(folder)) {

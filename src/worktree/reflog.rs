@@ -28,6 +28,11 @@ impl Reflog {
         self.0.iter().map(|(id, _)| *id).filter(|id| !id.is_null())
     }
 
+    /// The commits that `git commit` made in this checkout.
+    pub fn made_here(&self) -> impl Iterator<Item = ObjectId> {
+        self.0.iter().filter(|(_, why)| why.starts_with(b"commit")).map(|(id, _)| *id)
+    }
+
     /// The commits that `HEAD` had moved on to while detached, when it went elsewhere. Those that an
     /// amend, reset or rebase replaced are not among them.
     pub fn left_behind(&self, is_branch: impl Fn(&[u8]) -> bool) -> Vec<ObjectId> {

@@ -79,7 +79,9 @@ impl Worktree<'_> {
             self.lines(&own)?.into_iter().map(|(_, tip)| tip).chain(own.values().copied()).collect();
         commits.extend(Reflog::on_host(&self.admin_dir())?.commits());
         if let Some(head) = work.files.head {
-            let (staged, snapshot) = (self.staged_tree(&work.files)?, self.snapshot(&work.files)?);
+            // What cannot be read into a snapshot is kept as it lies.
+            let (staged, taken) = (self.staged_tree(&work.files)?, self.snapshot(&work.files).ok());
+            let snapshot = taken.unwrap_or(staged);
             for (tree, message) in [(staged, "Staged"), (snapshot, "Uncommitted")] {
                 if tree != repo.tree_of(head)? {
                     commits.push(repo.scratch_commit(tree, &[head], message)?);
@@ -93,8 +95,11 @@ impl Worktree<'_> {
             });
             let (scan, is_sparse) =
                 (&work.files.scan, self.admin_dir().join("info/sparse-checkout").exists());
-            rescue.keeps_checkout =
-                !scan.nested.is_empty() || !scan.opaque.is_empty() || is_sparse && scan.edits() > 0;
+            rescue.keeps_checkout = taken.is_none()
+                || work.files.has_conflicts
+                || !scan.nested.is_empty()
+                || !scan.opaque.is_empty()
+                || is_sparse && scan.edits() > 0;
         }
         commits.sort();
         commits.dedup();

@@ -79,6 +79,7 @@ impl Shift {
             if !checkout.in_the_way(&changes, true)?.is_empty()
                 || self.move_files(repo, checkout, Vec::new()).is_err()
             {
+                checkout.take_back(&changes)?;
                 return self.reversed().move_ref(repo, "roll back").map(|()| false);
             }
         }
@@ -160,20 +161,12 @@ fn filter(
     checkout: &UsersCheckout<'_>,
     changes: &[Change],
 ) -> Result<Vec<(Change, std::fs::File)>> {
-    if !repo.has_filters() || checkout.is_agents() {
+    if checkout.is_agents() {
         return Ok(Vec::new());
     }
     let git = |arguments: &[&str]| repo.git_with_filters(&checkout.git_dir, &checkout.top, arguments);
-    let is_file = |change: &&Change| {
-        change.new.is_some_and(|(kind, _)| gix::objs::tree::EntryMode::from(kind).is_blob())
-    };
-    let files: Vec<_> = changes.iter().filter(is_file).collect();
-    let paths: Vec<u8> = files.iter().flat_map(|change| [change.path.as_bytes(), b"\0"].concat()).collect();
-    let answers = git(&["check-attr", "-z", "--stdin", "filter"]).feed(paths)?;
-    let names = answers.split_str("\0").skip(2).step_by(3);
-
     let mut filtered = Vec::new();
-    for (change, _) in files.into_iter().zip(names).filter(|(_, name)| repo.has_filter(name)) {
+    for (change, _) in repo.filtered(&checkout.git_dir, &checkout.top, changes)? {
         let (mut content, Some((_, id))) = (tempfile::tempfile_in(&checkout.git_dir)?, change.new) else {
             continue;
         };

@@ -22,6 +22,8 @@ pub struct Files {
     pub scan: Scan,
     /// An index, the host's or the box's, holds something that `head` does not.
     pub staged: bool,
+    /// The host's index has, which no tree can hold.
+    pub has_conflicts: bool,
     /// What the host's index has in place of `head`'s files.
     staged_on_host: BTreeMap<BString, Version>,
     pub head: Option<ObjectId>,
@@ -100,7 +102,8 @@ impl Worktree<'_> {
         };
         let staged =
             !staged_on_host.is_empty() || in_box.is_some_and(|in_box| !git::same_entries(&index, &in_box));
-        Ok(Files { scan, staged, staged_on_host, head: Some(head) })
+        let has_conflicts = index.entries().iter().any(|entry| entry.stage_raw() != 0);
+        Ok(Files { scan, staged, has_conflicts, staged_on_host, head: Some(head) })
     }
 
     /// The tree of what the host's index holds.

@@ -46,8 +46,8 @@ pub struct Work {
 impl Worktree<'_> {
     /// The one state function. It syncs first, so it speaks of the box's commits too.
     pub fn work(&self) -> Work {
-        let mut work = Work::default();
-        work.operation = git::operation_in(&self.admin_dir()).or(git::operation_in(&self.private_dir()));
+        let operation = git::operation_in(&self.admin_dir()).or(git::operation_in(&self.private_dir()));
+        let mut work = Work { operation, ..Work::default() };
         let steps =
             [self.sync(), self.weigh_commits(&mut work), self.files().map(|files| work.files = files)];
         work.unreadable = steps.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reflog::Reflog;
 use super::refs::{self, Edits};
-use super::{Worktree, git};
+use super::{Worktree, Writes, git};
 use crate::sandbox::Access;
 use crate::store::{Lock, files};
 
@@ -29,6 +29,9 @@ impl Worktree<'_> {
     ///
     /// If both have moved the box's line wins, and the host's tip is kept as a side branch.
     pub fn sync(&self) -> Result<()> {
+        if self.repos.is_some_and(|repos| repos.writes == Writes::Memory) {
+            return Ok(());
+        }
         let _lock = self.lock()?;
         let last: Synced =
             files::read_json(&self.sync_record())?.context("the worktree's node has lost a file")?;
@@ -46,15 +49,11 @@ impl Worktree<'_> {
 
     fn catch_up(&self, synced: ObjectId, fingerprint: String) -> Result<()> {
         let on_host = || git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref());
-        let on_host_log = Reflog::on_host(&self.admin_dir())?;
-        let made_here = on_host_log.0.iter().filter(|(id, why)| {
-            why.starts_with(b"commit") && self.repo().is_ok_and(|repo| repo.has_object(id))
-        });
-        self.note_written(made_here.map(|(id, _)| *id))?;
+        let repo = self.repo()?;
+        self.note_written(Reflog::on_host(&self.admin_dir())?.made_here().filter(|id| repo.has_object(id)))?;
 
         let failure = "cannot bring the box's commits home";
         let (in_box, rest) = self.import(synced).context(failure)?;
-        let repo = self.repo()?;
         // The host is ahead if the box stood still, or if a sync that died had got as far as the box.
         let follows = |in_box, host| {
             anyhow::Ok(

@@ -11,6 +11,7 @@ mod guard_install;
 mod images;
 mod isolation;
 mod layouts;
+mod lsp;
 mod network;
 mod nodes;
 mod recipes;

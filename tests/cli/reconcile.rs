@@ -232,3 +232,27 @@ fn a_commit_on_the_base_during_the_check_stops_the_landing() {
     });
     assert_eq!(w.ok("git log --format=%s | xargs; outcomes -y"), "mine a\nw landed");
 }
+
+#[test]
+fn a_stacked_worktree_lands_once_the_one_under_it_has() {
+    let w = World::new();
+    w.ok("agent under 'commit u'; git dabs up wt --base dabs/under --name w; inside w 'commit b'; git dabs review w --approve
+          git dabs reconcile -y under --squash --rm");
+    assert_eq!(w.ok("outcomes -y w --onto main"), "w landed");
+}
+
+#[test]
+fn the_plan_names_what_rides_along_and_what_rm_takes_for_good() {
+    let w = World::new();
+    let plan = w.exits(0, "git branch release; commit .gitignore '*.env'; agent w 'commit b; touch my.env'; git dabs reconcile --dry --rm --onto release");
+    assert_has(
+        &(plan.stdout + &plan.stderr),
+        &["with 1 commit of its own base", "ignored files of w for good: my.env"],
+    );
+}
+
+#[test]
+fn a_locked_index_in_the_worktree_spoils_neither_the_landing_nor_its_undo() {
+    let w = World::new();
+    w.ok("agent w 'touch new'; touch $(echo .git/worktrees/*)/index.lock; git dabs reconcile -y; test -e new; git dabs undo -y; test ! -e new");
+}

@@ -83,3 +83,31 @@ fn nothing_from_the_worktree_runs_and_filters_come_from_the_base() {
         assert!(!w.root.join("ran").exists());
     }
 }
+
+#[test]
+fn a_file_that_needs_a_clean_filter_never_lands_without_it() {
+    let w = World::new();
+    w.ok("for key in clean smudge; do git config filter.c.$key 'tr a-z n-za-m'; done
+          commit .gitattributes '*.sec filter=c'; commit x.sec one; commit y.sec two; git dabs up wt --name w");
+    assert_eq!(
+        w.ok("state w; inside w 'echo secret >x.sec'; outcomes -y --unreviewed"),
+        "no-diff\nw blocked x.sec"
+    );
+    assert_eq!(
+        w.ok(
+            "at w 'sleep 0.02; git commit -qam x'; outcomes -y --unreviewed; cat x.sec; git show main:x.sec"
+        ),
+        "w landed\nsecret\nfrperg"
+    );
+}
+
+#[test]
+fn a_landing_that_fails_half_way_is_taken_back() {
+    let w = World::new();
+    // No file system takes a name this long, and git finds that out after it has written `a`.
+    w.ok("git dabs up wt --name w; inside w 'commit a new; commit b
+          git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a),m$(printf %0300d 0); git update-index --skip-worktree m$(printf %0300d 0); git commit -qm long'");
+    let before = w.ok(USERS);
+    w.refused("git dabs reconcile -y --unreviewed");
+    assert_eq!(w.ok(USERS), before);
+}

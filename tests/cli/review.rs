@@ -105,6 +105,7 @@ fn any_further_change_lapses_the_mark() {
         ("inside w 'echo more >>f'", "+more"),
         ("inside w 'git reset -q --hard main'", "-agent +3"),
         ("inside w 'chmod +x f'", ""),
+        ("inside w 'commit key secret; git rm -q key; git commit -qm gone'", ""),
         (
             "sed -i 15s/.*/fix/ f; git commit -qam fix; inside w 'git merge -q --no-edit -s ours main'",
             "-fix +15",
@@ -151,4 +152,11 @@ fn work_that_was_merged_unseen_can_still_be_reviewed() {
         &["Already on main, and never reviewed", "new file", "+two"],
     );
     assert_has(&w.exits(0, "git dabs review w --approve; git dabs review w").stderr, &["nothing to review"]);
+}
+
+#[test]
+fn the_mark_does_not_cover_what_the_base_had_at_the_review() {
+    let w = world();
+    w.ok("inside w 'commit bad; commit b'; commit bad bad mine; git dabs review w --approve; git revert --no-edit HEAD");
+    assert_eq!(w.ok(&format!("field w reviewed; git dabs diff w --since-review | {CHANGED}")), "false\n+bad");
 }

@@ -175,7 +175,7 @@ fn generated_histories_never_read_as_no_diff_with_work_missing() {
                      done; state w"#;
         let outcome = world().ok(&script);
         let (is_lost, is_no_diff) = (outcome.contains("lost"), outcome.ends_with("no-diff"));
-        prop_assert!(!(is_lost && is_no_diff) && !outcome.ends_with("unreadable"), "{outcome}");
+        prop_assert!(!(is_lost && is_no_diff || outcome.ends_with("unreadable")), "{outcome}");
         verdicts.borrow_mut().insert((is_lost, is_no_diff));
         Ok(())
     });

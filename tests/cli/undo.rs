@@ -111,3 +111,15 @@ fn entries_expire_after_thirty_days() {
         "1\n1"
     );
 }
+
+#[test]
+fn a_conflict_on_the_host_and_a_file_that_cannot_be_converted_come_back() {
+    for work in [
+        "inside w 'commit a theirs'; commit a ours; at w '! git merge main'",
+        "inside w 'commit .gitattributes \"x working-tree-encoding=UTF-16\"; echo odd >x; chmod 0 x'",
+    ] {
+        let w = World::new();
+        let before = w.ok(&format!("git dabs up wt --name w; ({work}) >&2; at w 'git status --short'"));
+        assert_eq!(w.ok("git dabs rm w -y --force; git dabs undo -y; at w 'git status --short'"), before);
+    }
+}

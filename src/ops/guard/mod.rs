@@ -15,7 +15,6 @@ use self::suspects::Suspects;
 use super::Context;
 use crate::recipe::{FILE_NAME, File, Layer, Report, Severity};
 use crate::store::Node;
-use crate::worktree::review::Mark;
 use crate::worktree::{Repo, Repos, Worktree};
 
 #[derive(Default)]
@@ -107,9 +106,7 @@ fn is_strict(repo: &Repo) -> Result<bool> {
 }
 
 fn all_unreviewed(cx: &Context) -> Result<Vec<Node>> {
-    let (mut all, unreadable) = super::status(cx)?;
-    all.retain(|status| {
-        status.measures.as_ref().is_none_or(|measures| measures.files > 0 && measures.mark != Mark::Current)
-    });
+    let (mut all, unreadable) = super::status(cx, Repos::scratch)?;
+    all.retain(super::Status::awaits_review);
     Ok(all.into_iter().map(|status| status.node).chain(unreadable).collect())
 }

@@ -74,6 +74,8 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
             paths: Vec::new(),
             with: Vec::new(),
             asides: Vec::new(),
+            riders: 0,
+            ignored: Vec::new(),
             log: None,
             removed: false,
             offer: None,
@@ -107,14 +109,22 @@ fn weigh(
     let proposal = elsewhere.as_ref().unwrap_or(&own);
     (item.base, item.asides) = (proposal.target.short_name().into(), work.asides());
 
-    // Another agent's branch would come along to a different base, and no review here showed that.
-    let reviewed = if own.target.as_base().is_agents() { proposal } else { &own };
     let review = proposal.review(ledger)?;
+    // Another agent's work may come along to a different base, and no review here showed that.
+    let has_more =
+        own.target.as_base().is_agents() && elsewhere.is_some() && review.lacking != own.lacking()?;
+    let reviewed = if has_more { proposal } else { &own };
+    item.riders = proposal.divergence.commits.len().saturating_sub(own.divergence.commits.len());
+    item.ignored.clone_from(&work.files.scan.ignored);
     if review.lacking.is_empty() {
         item.outcome = Outcome::NoDiff;
         return Ok(());
     }
     check_base(&proposal.target, nodes)?;
+    item.paths = worktree.unfiltered(&review.lacking)?;
+    if !item.paths.is_empty() {
+        bail!("a box cannot run the git filter that these need, so commit them on the host, in its checkout");
+    }
     let waived = match reviewed.mark(ledger)? {
         Mark::Current => None,
         _ if options.unreviewed => Some(review),

@@ -17,7 +17,7 @@ pub use queue::Queue;
 use self::candidate::Offer;
 use super::Context;
 use crate::recipe::Strategy;
-use crate::store::{Lock, Node};
+use crate::store::{Action, Entry, Lock, Node};
 
 #[derive(Default)]
 pub struct Options {
@@ -55,6 +55,10 @@ pub struct Item {
     pub with: Vec<Node>,
     /// What it holds that never lands.
     pub asides: Vec<String>,
+    /// How many commits of its own base it brings along to another.
+    pub riders: usize,
+    /// Its ignored files, which would go with it and which `undo` would not bring back.
+    pub ignored: Vec<BString>,
     /// The output of the check that it failed.
     pub log: Option<PathBuf>,
     pub removed: bool,
@@ -85,7 +89,13 @@ pub struct Plan {
 /// Held from before the plan until it has run, so that one command at a time moves a project's bases.
 pub fn take_turn(cx: &Context) -> Result<Lock> {
     let turn = Lock::wait(&cx.store.folder("locks")?.join(format!("{}.reconcile", cx.project_id)))?;
-    super::recover(&cx.store).into_iter().next().map_or(Ok(turn), Err)
+    let failure = super::recover(&cx.store).into_iter().next();
+    let is_ours =
+        |entry: &Entry| matches!(&entry.action, Action::Move { project, .. } if *project == cx.project_id);
+    match failure {
+        Some(error) if cx.store.abandoned()?.iter().any(is_ours) => Err(error),
+        _ => Ok(turn),
+    }
 }
 
 impl Plan {

@@ -3,17 +3,18 @@
 use anyhow::{Result, bail};
 
 use crate::Problem;
-use crate::ops::{Context, destroy};
+use crate::ops::{Context, Trusted, destroy};
 use crate::store::{Action, Entry, Kind, Node, NodeId};
 
 pub struct Draft<'a> {
     pub cx: &'a Context,
+    pub recipe: &'a str,
     entries: Vec<Entry>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(cx: &'a Context) -> Self {
-        Self { cx, entries: Vec::new() }
+    pub fn new(cx: &'a Context, recipe: &'a Trusted<'_>) -> Self {
+        Self { cx, recipe: &recipe.resolved.found.recipe.name.value, entries: Vec::new() }
     }
 
     /// Adds a node that stands on `parent`, or else on the project, whose node is made on demand.

@@ -50,7 +50,7 @@ pub struct Up {
 
 /// Does all of it, or leaves nothing behind. `copied` hears the size of each file that is copied.
 pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, copied: &dyn Fn(u64)) -> Result<Up> {
-    let (mut draft, stand_in) = (Draft::new(cx), stand_in(cx, &recipe.resolved, request)?);
+    let (mut draft, stand_in) = (Draft::new(cx, recipe), stand_in(cx, &recipe.resolved, request)?);
     let up = provision(&mut draft, recipe, request, stand_in, copied)?;
     draft.commit().map(|()| up)
 }
@@ -66,7 +66,7 @@ pub(super) fn trial<T>(
     let name = &recipe.resolved.found.recipe.name.value;
     let dot = dot(&recipe.resolved)
         .with_context(|| format!("`{name}` has no `.` source, where the check would find the work"))?;
-    let mut draft = Draft::new(cx);
+    let mut draft = Draft::new(cx, recipe);
     let cut = place::cut(
         &mut draft,
         cx.top(),
@@ -92,7 +92,7 @@ fn provision(
     let recipe = resolved.found.recipe;
     request.name.as_deref().map(check_name).transpose()?;
     let egress = request.egress.unwrap_or(recipe.egress.value);
-    let host = recipe.image.as_ref().map(|_| Host::find(egress)).transpose()?;
+    let host = recipe.image.as_ref().map(|_| Host::find(&egress)).transpose()?;
     let is_cut = |(source, _): &(&Source, _)| matches!(source.kind.value, SourceKind::Worktree(_));
     if request.base.is_some() && !resolved.sources.iter().any(is_cut) {
         bail!("`--base` says where a worktree starts, and `{}` cuts none", recipe.name.value);

@@ -48,6 +48,7 @@ pub fn cut(
         origin: checkout.top.clone(),
         git_dir: checkout.common_dir.clone(),
         branch: String::new(),
+        recipe: draft.recipe.into(),
         base: base.name.clone(),
         at: at.clone(),
         gone: false,

@@ -85,6 +85,10 @@ impl Repo {
         Ok(Self { scratch: Some(folder), ..self })
     }
 
+    pub(super) fn with_objects_in_memory(self) -> Self {
+        Self { gix: self.gix.with_object_memory(), ..self }
+    }
+
     /// Refuses a repository whose history a box could not be given.
     pub fn check_complete(&self) -> Result<()> {
         let config = self.config_snapshot();

@@ -7,7 +7,7 @@ use gix::bstr::{BString, ByteSlice};
 use gix::objs::tree::EntryKind;
 
 use super::Review;
-use crate::worktree::content::{Body, Change};
+use crate::worktree::content::{Body, Change, Version};
 use crate::worktree::landing::Trail;
 use crate::worktree::proposal::Proposal;
 
@@ -64,7 +64,7 @@ impl Proposal<'_> {
             }
         }
         for (path, trail) in &self.trails {
-            if self.has_passing_content(trail)? {
+            if self.has_passing_content(trail, &[])? {
                 found.entry("content that is only in intermediate commits").or_default().push(path.clone());
             }
         }
@@ -90,16 +90,20 @@ impl Proposal<'_> {
         })
     }
 
-    /// Whether the history would bring along lines that the diff does not show.
-    fn has_passing_content(&self, trail: &Trail) -> Result<bool> {
+    /// Whether the history would bring along lines that neither the diff nor a `seen` version has.
+    pub(super) fn has_passing_content(&self, trail: &Trail, seen: &[Version]) -> Result<bool> {
         if trail.between.is_empty() {
             return Ok(false);
         }
         let text = |version| Body::from(version).text(self.repo);
-        let ends = [text(trail.at_fork)?, text(trail.last)?];
+        let ends = [trail.at_fork, trail.last]
+            .iter()
+            .chain(seen)
+            .map(|version| text(*version))
+            .collect::<Result<Vec<_>>>()?;
         let shown: HashSet<_> =
             ends.iter().flatten().flat_map(|text| text.lines()).map(<[u8]>::trim_ascii).collect();
-        for version in &trail.between {
+        for version in trail.between.iter().filter(|version| !seen.contains(version)) {
             if text(*version)?.is_none_or(|text| {
                 text.lines().map(<[u8]>::trim_ascii).any(|line| !line.is_empty() && !shown.contains(line))
             }) {

@@ -28,6 +28,8 @@ pub struct Ledger {
     approved: BTreeSet<Change>,
     /// From the fork to the snapshot, at the last review.
     pub(super) mark: Option<Vec<Change>>,
+    /// The part of that which the base lacked, and which the review therefore showed.
+    pub(super) shown: Vec<Change>,
     #[serde(skip)]
     folder: PathBuf,
 }
@@ -52,6 +54,19 @@ impl Ledger {
         self.written.iter().skip(self.settled).filter(|change| !self.approved.contains(change))
     }
 
+    /// The versions of `path` that were in commits or in the snapshot at an approval.
+    pub(super) fn settled_versions(
+        &self,
+        path: &BStr,
+    ) -> impl Iterator<Item = crate::worktree::content::Version> {
+        self.written
+            .iter()
+            .take(self.settled)
+            .chain(&self.approved)
+            .filter(move |change| change.path == path)
+            .flat_map(|change| [change.old, change.new])
+    }
+
     /// Whether some approved change to `path` has the change from `old` to `new` in it.
     pub fn covers(&self, repo: &Repo, path: &BStr, old: &Body, new: &Body) -> Result<bool> {
         for approved in self.approved.iter().filter(|approved| approved.path == path) {
@@ -67,7 +82,7 @@ impl Ledger {
         let waiver = self.waiver(repo, id, review)?;
         Self::update(&self.folder, |ledger| {
             waiver.grant(ledger);
-            ledger.mark = Some(review.whole.clone());
+            (ledger.mark, ledger.shown) = (Some(review.whole.clone()), review.lacking.clone());
         })
     }
 

@@ -42,7 +42,7 @@ impl Proposal<'_> {
     pub fn mark(&self, ledger: &Ledger) -> Result<Mark> {
         Ok(match self.since_review(ledger)? {
             None => Mark::None,
-            Some(changes) if changes.is_empty() => Mark::Current,
+            Some(changes) if changes.is_empty() && !self.has_unseen_history(ledger)? => Mark::Current,
             Some(_) => Mark::Lapsed,
         })
     }
@@ -65,7 +65,34 @@ impl Proposal<'_> {
                 change.old = replayed.store(repo)?;
             }
         }
-        Ok(Some(changes.into_values().filter(|change| change.old != change.new).collect()))
+        changes.retain(|_, change| change.old != change.new);
+        // What the base had at the review was not shown, and the base may have dropped it since.
+        for lacking in self.lacking()? {
+            let shown = ledger
+                .shown
+                .binary_search_by(|shown| shown.path.cmp(&lacking.path))
+                .ok()
+                .map(|at| &ledger.shown[at]);
+            let is_shown = |shown: &Change| {
+                anyhow::Ok(
+                    *shown == lacking || repo.carries(shown, &lacking.old.into(), &lacking.new.into())?,
+                )
+            };
+            if !changes.contains_key(&lacking.path) && !shown.map_or(Ok(false), is_shown)? {
+                changes.insert(lacking.path.clone(), lacking);
+            }
+        }
+        Ok(Some(changes.into_values().collect()))
+    }
+
+    /// Whether commits since the review have content that later ones took out again.
+    fn has_unseen_history(&self, ledger: &Ledger) -> Result<bool> {
+        for (path, trail) in self.trails.iter().filter(|(_, trail)| !trail.between.is_empty()) {
+            if self.has_passing_content(trail, &ledger.settled_versions(path.as_ref()).collect::<Vec<_>>())? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Take `ledger` before the snapshot, so that it has nothing that the review does not show.

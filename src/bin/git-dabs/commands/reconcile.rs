@@ -66,6 +66,9 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         plan = Plan::new(cx, &options, true)?;
     }
 
+    if args.rm {
+        landing::warn_of_ignored(&plan);
+    }
     if !args.dry && plan.lands_any() {
         if !args.yes {
             ui::show(&landing::describe(&plan, true));

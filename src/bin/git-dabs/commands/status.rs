@@ -4,8 +4,8 @@ use anyhow::Result;
 use dabs::ops::{self, Context, Status};
 use dabs::store::Node;
 use dabs::text::some_of;
-use dabs::worktree::State;
 use dabs::worktree::review::Mark;
+use dabs::worktree::{Repos, State};
 use serde_json::{Value, json};
 
 use crate::ui::table::{Cell, Table};
@@ -23,7 +23,7 @@ pub struct Args {
 const NAME_WIDTH: usize = 18;
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
-    let (all, unreadable) = ops::status(cx)?;
+    let (all, unreadable) = ops::status(cx, Repos::scratch)?;
     if args.json {
         ui::print_json(
             &all.iter().map(json).chain(unreadable.iter().map(unreadable_json)).collect::<Vec<_>>(),

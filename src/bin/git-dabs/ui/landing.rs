@@ -61,13 +61,29 @@ fn table(items: &[Item], predicted: bool) -> String {
             Outcome::Blocked => ("blocked", BAD),
         };
         let paths = if item.paths.is_empty() { String::new() } else { format!(": {}", some_of(&item.paths)) };
-        let extras = [(item.has_uncommitted_work(), "with its uncommitted files"), (item.removed, "removed")];
+        let riders = format!("with {} of its own base", dabs::text::count(item.riders, "commit"));
+        let extras = [
+            (item.riders > 0, &*riders),
+            (item.has_uncommitted_work(), "with its uncommitted files"),
+            (item.removed, "removed"),
+        ];
         let extras: Vec<_> =
             extras.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
         let detail = item.why.as_ref().map_or(extras.join(", "), |why| format!("{why}{paths}"));
         table.row([item.node.handle().into(), Cell::new(word, style), detail.into()]);
     }
     table.render("  ")
+}
+
+/// Names what `--rm` would take for good.
+pub fn warn_of_ignored(plan: &Plan) {
+    for item in plan.items().filter(|item| item.outcome == Outcome::Landed && !item.ignored.is_empty()) {
+        warn(format!(
+            "--rm deletes the ignored files of {} for good: {}",
+            item.node.handle(),
+            some_of(&item.ignored)
+        ));
+    }
 }
 
 /// Says what is left to do.
