@@ -74,6 +74,7 @@ impl Worktree<'_> {
             thread::sleep(std::time::Duration::from_millis(20));
             fs::File::open(admin.join("index"))?.set_modified(std::time::SystemTime::now())?;
         }
+        files::write(&self.cut_stamp(), "")?;
         self.seed_index()?;
         if repo.index_in(&admin)?.entries().iter().any(|entry| entry.mode.is_submodule()) {
             self.edit_host_index(|_| Ok(()))?;

@@ -137,6 +137,11 @@ impl<'a> Worktree<'a> {
         Ok(self.repo()?.checkouts_on(&self.branch_ref())?.iter().any(|git_dir| *git_dir != self.admin_dir()))
     }
 
+    /// A file made when the checkout had exactly the files of the commit that it was cut from.
+    fn cut_stamp(&self) -> PathBuf {
+        self.node.dir.join("cut")
+    }
+
     fn branch_ref(&self) -> String {
         format!("refs/heads/{}", self.record.branch)
     }

@@ -139,6 +139,7 @@ impl Worktree<'_> {
     pub fn restore(&self, rescue: &Rescue) -> Result<()> {
         let (repo, admin, checkout) = (self.repo()?, self.admin_dir(), self.checkout());
         files::write_json(&self.node.dir.join(RECORD), rescue)?;
+        erase(&self.cut_stamp())?;
         move_belongings(&rescue.folder, &self.node.dir)?;
         let mut edits = Edits::default();
         for (name, id) in &rescue.refs {

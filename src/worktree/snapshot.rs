@@ -12,7 +12,7 @@ use gix::objs::tree::EntryKind;
 use rustix::fs::OFlags;
 
 use super::content::{Body, Version};
-use super::scan::{Reader, Scan};
+use super::scan::{Pristine, Reader, Scan};
 use super::{Worktree, git};
 use crate::store::files;
 
@@ -84,7 +84,23 @@ impl Worktree<'_> {
         drop(lock);
         let in_box = self.private_index()?;
 
-        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
+        let committed = repo.tree_of(head)?;
+        let staged_on_host = match repo.index_holds(&index, committed)? {
+            true => BTreeMap::new(),
+            false => differences(&repo.index_from_tree(&committed)?.into(), &index),
+        };
+        let pristine = match self.cut_stamp().metadata().ok().zip(self.origin()?) {
+            Some((stamp, origin)) => {
+                let changes = repo.changes(repo.tree_of(origin)?, committed)?;
+                Some(Pristine::new(
+                    &stamp,
+                    changes.iter().map(|change| &change.path).chain(staged_on_host.keys()),
+                ))
+            }
+            None => None,
+        };
+
+        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref(), pristine.as_ref())?;
         scan.nested.extend(self.worktrees_in_box(checkout.as_fd())?);
         scan.nested.sort();
         scan.nested.dedup();
@@ -95,11 +111,6 @@ impl Worktree<'_> {
                 || files::read_untrusted(&checkout, &path, 0).is_err()
         });
 
-        let committed = repo.tree_of(head)?;
-        let staged_on_host = match repo.index_holds(&index, committed)? {
-            true => BTreeMap::new(),
-            false => differences(&repo.index_from_tree(&committed)?.into(), &index),
-        };
         let staged =
             !staged_on_host.is_empty() || in_box.is_some_and(|in_box| !git::same_entries(&index, &in_box));
         let has_conflicts = index.entries().iter().any(|entry| entry.stage_raw() != 0);

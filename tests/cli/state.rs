@@ -182,3 +182,23 @@ fn generated_histories_never_read_as_no_diff_with_work_missing() {
     played.unwrap();
     assert!(verdicts.borrow().contains(&(true, false)) && verdicts.borrow().contains(&(false, true)));
 }
+
+#[test]
+fn work_in_folders_that_look_untouched_is_found() {
+    for (work, evidence) in [
+        ("true", ""),
+        ("echo edit >x/deep/f", "1 uncommitted file"),
+        ("touch x/deep/new", "1 uncommitted file"),
+        ("git rm -q --cached x/deep/g; git commit -qm untrack", "1 commit, 1 uncommitted file"),
+        ("mv x swap; mv y x; mv swap y", "2 uncommitted files"),
+    ] {
+        let w = World::new();
+        // With a filter configured, the cut waits until its folders are older than its stamp.
+        w.ok("git config filter.f.smudge cat; commit x/deep/f same; commit x/deep/g; commit y/deep/f same; git dabs up wt --name w");
+        assert_eq!(
+            w.ok(&format!("inside w '{work}'; field w evidence")),
+            format!("\"{evidence}\""),
+            "{work}"
+        );
+    }
+}

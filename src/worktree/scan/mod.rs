@@ -4,8 +4,9 @@
 //! follows no symlink. It starts no program, and writes nothing.
 
 mod content;
+mod pristine;
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
@@ -15,9 +16,10 @@ use gix::bstr::{BStr, BString, ByteSlice};
 use gix::glob::pattern::Case;
 use gix::index::entry::{Flags, Mode};
 use gix::index::{Entry, State};
-use rustix::fs::{AtFlags, DirEntry, FileType, OFlags, ResolveFlags, Stat};
+use rustix::fs::{AtFlags, FileType, OFlags, ResolveFlags, Stat};
 
 pub use content::Reader;
+pub use pristine::Pristine;
 
 use super::Repo;
 use crate::store::files;
@@ -41,13 +43,20 @@ pub struct Scan {
 
 impl Scan {
     /// Compares the folder `top` with `index`. Files in `also_tracked` are never ignored.
-    pub fn of(repo: &Repo, top: BorrowedFd<'_>, index: &State, also_tracked: Option<&State>) -> Result<Self> {
+    pub fn of(
+        repo: &Repo,
+        top: BorrowedFd<'_>,
+        index: &State,
+        also_tracked: Option<&State>,
+        pristine: Option<&Pristine>,
+    ) -> Result<Self> {
         let mut ignore = gix::ignore::Search::default();
         ignore.add_patterns_buffer(&repo.ignore_rules()?, "exclude", None, Default::default())?;
         let folds_case = repo.config_snapshot().boolean("core.ignoreCase") == Some(true);
         let mut walk = Walk {
             index,
             also_tracked,
+            pristine,
             reader: Reader::new(repo, index),
             ignore,
             case: if folds_case { Case::Fold } else { Case::Sensitive },
@@ -89,6 +98,8 @@ impl Scan {
 struct Walk<'a> {
     index: &'a State,
     also_tracked: Option<&'a State>,
+    /// While no folder from the top down to the current one can have been moved.
+    pristine: Option<&'a Pristine>,
     reader: Reader<'a>,
     /// The rules of the folders from the top down to the current one.
     ignore: gix::ignore::Search,
@@ -101,8 +112,38 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// `prefix` is empty or ends in `/`.
     fn folder(&mut self, dir: BorrowedFd<'_>, prefix: &BStr, ignored: bool, depth: usize) -> Result<()> {
-        let entries = files::entries(dir)?;
-        let has = |name: &CStr| entries.iter().any(|entry| entry.file_name() == name);
+        let above = self.pristine;
+        if depth > 0
+            && above.is_some_and(|pristine| {
+                !rustix::fs::fstat(dir).is_ok_and(|stat| pristine.is_untouched(&stat))
+            })
+        {
+            self.pristine = None;
+        }
+        let known =
+            self.pristine.filter(|_| depth > 0).and_then(|pristine| pristine.listing(self.index, prefix));
+        let list = || {
+            files::entries(dir).map(|all| {
+                all.iter().map(|entry| (entry.file_name().to_owned(), entry.file_type())).collect()
+            })
+        };
+        let walked = known
+            .map_or_else(list, Ok)
+            .map_err(Into::into)
+            .and_then(|entries| self.entries(dir, &entries, prefix, ignored, depth));
+        self.pristine = above;
+        walked
+    }
+
+    fn entries(
+        &mut self,
+        dir: BorrowedFd<'_>,
+        entries: &[(CString, FileType)],
+        prefix: &BStr,
+        ignored: bool,
+        depth: usize,
+    ) -> Result<()> {
+        let has = |name: &CStr| entries.iter().any(|(other, _)| **other == *name);
         if depth > 0
             && (has(c".git") || has(c"HEAD") && (has(c"commondir") || has(c"objects") && has(c"refs")))
         {
@@ -124,10 +165,10 @@ impl Walk<'_> {
         }
         let (mut path, within) =
             (prefix.to_owned(), self.index.prefixed_entries_range(prefix).unwrap_or_default());
-        for entry in entries.iter().filter(|entry| entry.file_name() != c".git") {
+        for entry in entries.iter().filter(|(name, _)| **name != *c".git") {
             path.truncate(prefix.len());
-            path.extend(entry.file_name().to_bytes());
-            let tracked = self.find(within.clone(), prefix.len(), entry.file_name().to_bytes());
+            path.extend(entry.0.to_bytes());
+            let tracked = self.find(within.clone(), prefix.len(), entry.0.to_bytes());
             if self.entry(dir, entry, path.as_ref(), tracked, ignored, depth).is_err() {
                 self.scan.opaque.push(path.clone());
                 let under = self.index.prefixed_entries_range(format!("{path}/").as_bytes().into());
@@ -141,15 +182,14 @@ impl Walk<'_> {
     fn entry(
         &mut self,
         dir: BorrowedFd<'_>,
-        entry: &DirEntry,
+        (name, kind): &(CString, FileType),
         path: &BStr,
         tracked: Option<Range<usize>>,
         ignored: bool,
         depth: usize,
     ) -> Result<()> {
-        let name = entry.file_name();
         let stat = || rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW);
-        let kind = match entry.file_type() {
+        let kind = match *kind {
             FileType::Unknown => FileType::from_raw_mode(stat()?.st_mode),
             kind => kind,
         };
