@@ -1,7 +1,7 @@
 //! What can be typed at the cursor.
 
 use anyhow::Result;
-use dabs::recipe::fields::{Field, Shape};
+use dabs::recipe::fields::{Field, KINDS, Shape};
 use dabs::recipe::{Layer, Owner, SPACE_VARIABLES};
 use dabs::store::files;
 use lsp_types::{
@@ -68,7 +68,6 @@ impl Offers<'_> {
 
     /// `dash` starts a new item of a list.
     fn keys(&mut self, fields: &[Field], dash: &str) {
-        const KINDS: [&str; 4] = ["mount", "mkmount", "copy", "worktree"];
         let (present, typed) = (
             if dash.is_empty() { self.cursor.siblings().to_vec() } else { Vec::new() },
             self.cursor.word.len(),

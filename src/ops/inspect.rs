@@ -45,9 +45,6 @@ pub fn inspect_node<T>(
     look: impl FnOnce(&Inspection<'_>) -> Result<T>,
 ) -> Result<T> {
     let worktree = repos.worktree(&cx.store, node).context("it is no worktree")?;
-    // A failure here shows again in the state. The ledger is read before the files are.
-    let _ = worktree.sync();
-    let ledger = worktree.ledger()?;
-    let work = worktree.work();
+    let (ledger, work) = worktree.ledger_and_work()?;
     look(&Inspection { node, proposal: worktree.proposal(&work)?, ledger, asides: work.asides() })
 }

@@ -89,6 +89,9 @@ pub const EGRESS: &[Field] = &[
 pub const SOCKET: &[Field] =
     &[field("socket", Text, "The socket on the host."), field("path", Text, "Where it appears in the box.")];
 
+/// The keys of which a source has exactly one.
+pub const KINDS: [&str; 4] = ["mount", "mkmount", "copy", "worktree"];
+
 pub const SOURCE: &[Field] = &[
     field("mount", Text, "A file or folder of the host's, live: the box's writes reach it, unless `ro`."),
     field("mkmount", Text, "A `mount` whose folder is made if it is missing."),

@@ -58,9 +58,7 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
     };
     let looks = in_parallel(&nodes, Repos::default, |repos, node| {
         let worktree = repos.worktree(&cx.store, node).filter(|_| !is_passed_over(node))?;
-        // A failure here shows again in the state. The ledger is read before the files are.
-        let _ = worktree.sync();
-        Some((worktree.ledger(), worktree.work()))
+        Some(worktree.ledger_and_work())
     });
 
     let mut items = Vec::new();
@@ -80,9 +78,10 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
             removed: false,
             offer: None,
         };
-        if let Some((ledger, work)) = look
-            && let Err(error) =
-                ledger.and_then(|ledger| weigh(&mut item, &worktree, &work, &ledger, options, &handles.nodes))
+        if let Some(look) = look
+            && let Err(error) = look.and_then(|(ledger, work)| {
+                weigh(&mut item, &worktree, &work, &ledger, options, &handles.nodes)
+            })
         {
             item.stop(Outcome::Blocked, format!("{error:#}"));
         }

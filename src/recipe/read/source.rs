@@ -3,12 +3,11 @@
 use std::path::{Component, Path};
 
 use super::{Entry, Reader};
+use crate::recipe::fields::KINDS;
 use crate::recipe::template::{NODE_ID, downward};
 use crate::recipe::yaml::Value;
 use crate::recipe::{BoxPath, Code, Diagnostic, Owner, Source, SourceKind, Spanned, Template, fields};
 use crate::store::{Place, Space};
-
-const KINDS: [&str; 4] = ["mount", "mkmount", "copy", "worktree"];
 
 /// Box paths under which no source can go.
 const RESERVED: [&str; 2] = ["/proc", "/run/dabs"];

@@ -15,7 +15,7 @@ use super::Review;
 use crate::store::{Lock, NodeId, files};
 use crate::worktree::content::{Body, Change, Verdict};
 use crate::worktree::refs::{self, Edits};
-use crate::worktree::{Repo, Worktree};
+use crate::worktree::{Repo, Work, Worktree};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ledger {
@@ -145,6 +145,13 @@ impl Repo {
 impl Worktree<'_> {
     pub fn ledger(&self) -> Result<Ledger> {
         Ledger::load(&self.node.dir)
+    }
+
+    /// The ledger is read before the files are, so that a review settles nothing that it did not show.
+    pub fn ledger_and_work(&self) -> Result<(Ledger, Work)> {
+        // A failure here shows again in the state.
+        let _ = self.sync();
+        Ok((self.ledger()?, self.work()))
     }
 
     pub(in crate::worktree) fn has_written(&self) -> Result<bool> {
