@@ -86,7 +86,7 @@ fn processes_are_limited_where_the_host_can_and_a_full_box_still_answers() {
         "4096 4096"
     );
     // The same mechanism with a lower number, which spares the machine.
-    let flood = "prlimit --nproc=20 sh -c 'for n in $(seq 30); do sleep 600 & done' 2>/dev/null || true; pgrep -c sleep";
+    let flood = "prlimit --nproc=20 sh -c 'for n in $(seq 30); do sleep 600 & echo $n >/tmp/n; done' 2>/dev/null || true; cat /tmp/n";
     let started: usize = w.exec("w", flood).parse().unwrap();
     assert_eq!(started < 20, w.ok("id -u") != "0", "{started}");
 }
