@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,17 +13,43 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-/// Replaces `path` by rename, so that a reader sees the old bytes or the new.
+/// Replaces `path` by rename, so that a reader sees the old bytes or the new. When this returns, the
+/// new ones are on the disk.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let replace = || -> io::Result<()> {
-        // Git passes over a `.lock` file, also in a folder of refs.
-        let mut draft =
-            tempfile::Builder::new().suffix(".lock").tempfile_in(path.parent().unwrap_or(path))?;
-        draft.write_all(bytes.as_ref())?;
+    let replace = || {
+        let draft = draft_of(path, bytes.as_ref())?;
+        draft.as_file().sync_all()?;
         draft.persist(path)?;
-        Ok(())
+        flush(path.parent().unwrap_or(path))
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The same without waiting for the disk, for a file that is made again if a power cut empties it.
+pub fn write_derived(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let replace = || io::Result::Ok(draft_of(path, bytes.as_ref())?.persist(path)?);
+    replace().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn draft_of(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    // Git passes over a `.lock` file, also in a folder of refs.
+    let mut draft = tempfile::Builder::new().suffix(".lock").tempfile_in(path.parent().unwrap_or(path))?;
+    draft.write_all(bytes).map(|()| draft)
+}
+
+/// Waits until a file's bytes, or a folder's list of names, are on the disk.
+pub fn flush(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// What changes whenever the file at `path` is written or replaced: its inode and change time.
+pub fn version(path: &Path) -> Option<(u64, i64, i64)> {
+    path.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()))
+}
+
+/// A temporary folder that other users cannot look into.
+pub fn private_temp_dir() -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("dabs-").permissions(fs::Permissions::from_mode(0o700)).tempdir()
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

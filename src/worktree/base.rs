@@ -119,10 +119,8 @@ impl Target {
                 }
             },
         };
-        let tracked =
-            repo.branch_remote_tracking_ref_name(name.as_str().try_into()?, gix::remote::Direction::Fetch);
         let mut upstream = None;
-        if let Some(name) = tracked.and_then(Result::ok).map(|name| name.to_string())
+        if let Some(name) = repo.config().upstream_of(&name)
             && let Some(remote) = repo.tip(&name)?.filter(|remote| *remote != tip)
             && !repo.is_ancestor(remote, tip)?
         {

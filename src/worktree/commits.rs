@@ -34,12 +34,10 @@ impl Repo {
             "--no-merges",
             &tip.to_string(),
             &format!("^{onto}"),
-        ]);
+        ])?;
         let own = || list.run()?.lines().map(git::parse_id).collect::<Result<Vec<_>>>();
         match strategy {
-            Strategy::Merge if is_ahead && self.config_snapshot().boolean("merge.ff") != Some(false) => {
-                Ok(tip)
-            }
+            Strategy::Merge if is_ahead && self.config().boolean("merge.ff") != Some(false) => Ok(tip),
             Strategy::Merge => self.commit_tree(tree, &[onto, tip], &self.merge_message(landing)?, None),
             Strategy::Squash => self.squash(&own()?, onto, landing),
             Strategy::Rebase => match own()? {
@@ -51,7 +49,7 @@ impl Repo {
 
     fn merge_message(&self, landing: &Landing<'_>) -> Result<Vec<u8>> {
         let merged = format!("{}\t\tbranch '{}' of .\n", landing.tip, landing.branch);
-        self.git(["fmt-merge-msg", "--into-name", landing.base]).feed(merged)
+        self.git(["fmt-merge-msg", "--into-name", landing.base])?.feed(merged)
     }
 
     /// A commit that conflicts by itself, though the whole does not, is squashed with those after it.
@@ -105,11 +103,14 @@ impl Repo {
         message: &[u8],
         like: Option<ObjectId>,
     ) -> Result<ObjectId> {
-        let mut git = self.git(["commit-tree", &tree.to_string()]);
+        let arguments = ["commit-tree", &tree.to_string()];
+        // A signer is the user's own program, and may read any of their config. It gets no files.
+        let mut git = if self.signs() {
+            self.users_git(arguments).arg("-S").may_prompt()
+        } else {
+            self.git(arguments)?
+        };
         git = parents.iter().fold(git, |git, parent| git.arg("-p").arg(parent.to_string()));
-        if self.signs() {
-            git = git.arg("-S").may_prompt();
-        }
         if let Some(commit) = like.map(|id| self.find_commit(id)).transpose()? {
             let author = commit.author()?;
             git = git
@@ -121,6 +122,6 @@ impl Repo {
     }
 
     pub fn signs(&self) -> bool {
-        self.config_snapshot().boolean("commit.gpgsign") == Some(true)
+        self.config().boolean("commit.gpgsign") == Some(true)
     }
 }

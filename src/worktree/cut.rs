@@ -10,18 +10,13 @@ use gix::ObjectId;
 use gix::bstr::ByteSlice;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
+use super::git::Edits;
 use super::lfs::Audience;
-use super::refs::{self, Edits};
+use super::refs;
 use super::scan::Pristine;
 use super::{Base, Checkout, Repo, Worktree};
 use crate::Problem;
 use crate::store::{erase, files};
-
-/// Beside the repository's config, and read by dabs's checkouts alone.
-const PINNED_CONFIG: &str = "dabs.config";
-const INCLUDE: &str = "includeIf.gitdir:./worktrees/*.dabs.path";
-
-const HOOK_FOLDERS: [&str; 2] = [".husky", ".githooks"];
 
 impl Worktree<'_> {
     /// Refuses a branch name that the repository has no room for.
@@ -65,12 +60,12 @@ impl Worktree<'_> {
         checkout.create(FileType::Directory)?;
         self.register(|draft| copy_sparseness(like, draft))?;
         let (admin, folder) = (self.admin_dir(), checkout.path());
-        let arguments = ["read-tree", "--reset", "-u", &start.to_string()];
-        let read_tree = match is_trusted {
-            true => repo.git_with_filters(&admin, &folder, arguments),
-            false => repo.git_in(&admin, &folder, arguments),
+        let git = match is_trusted {
+            true => repo.in_trusted_checkout(&admin, &folder)?,
+            false => repo.in_checkout(&admin, &folder)?,
         };
-        let read_tree = match repo.config_snapshot().string("checkout.workers") {
+        let read_tree = git.git(["read-tree", "--reset", "-u", &start.to_string()]);
+        let read_tree = match repo.config().string("checkout.workers") {
             Some(_) => read_tree,
             None => read_tree.config("checkout.workers=0"),
         };
@@ -127,50 +122,6 @@ impl Worktree<'_> {
         self.record.git_dir.join(format!("{}.dabs-draft", self.node.id))
     }
 
-    /// Keeps the user's own git in the checkout from running what a box writes there.
-    pub fn protect_checkout(&self) -> Result<()> {
-        self.protect_own_checkout()?;
-        self.present_submodules()
-            .filter(|each| each.admin_dir().exists())
-            .try_for_each(|each| each.protect_checkout())
-    }
-
-    pub(super) fn protect_own_checkout(&self) -> Result<()> {
-        self.link_checkout()?;
-        let repo = self.repo()?;
-        let config = repo.config_snapshot();
-        let mut pinned = gix::config::File::default();
-        let hooks = match config.trusted_path("core.hooksPath")? {
-            Some(path) => path.is_relative().then(|| self.record.origin.join(path)),
-            // The project's next install is likely to set it.
-            None => HOOK_FOLDERS
-                .iter()
-                .any(|name| self.record.origin.join(name).is_dir())
-                .then(|| self.record.git_dir.join("hooks")),
-        };
-        if let Some(hooks) = hooks {
-            pinned.set_raw_value("core.hooksPath", hooks.as_os_str().as_bytes())?;
-        }
-        if config
-            .string("core.fsmonitor")
-            .is_some_and(|program| program.contains(&b'/') && !program.starts_with(b"/"))
-        {
-            pinned.set_raw_value("core.fsmonitor", "false")?;
-        }
-        let (path, text) = (self.record.git_dir.join(PINNED_CONFIG), pinned.to_bstring());
-        if files::read(&path)?.unwrap_or_default() != text {
-            files::write(&path, &text)?;
-        }
-        if !text.is_empty() {
-            // Git does not wait for the lock on its config.
-            let _lock = self.store.lock_project(&self.node.project)?;
-            if Repo::open(&self.record.git_dir)?.config_snapshot().string(INCLUDE).is_none() {
-                repo.git(["config", INCLUDE, PINNED_CONFIG]).run()?;
-            }
-        }
-        Ok(())
-    }
-
     fn link(&self) -> Vec<u8> {
         [b"gitdir: ", self.admin_dir().as_os_str().as_bytes(), b"\n"].concat()
     }
@@ -184,7 +135,7 @@ impl Worktree<'_> {
     }
 
     /// Makes the checkout's `.git` file lead to its git dir on the host.
-    fn link_checkout(&self) -> Result<()> {
+    pub(super) fn link_checkout(&self) -> Result<()> {
         let path = self.checkout().path();
         let checkout =
             self.checkout().open().with_context(|| format!("cannot open the checkout {}", path.display()))?;
@@ -238,7 +189,7 @@ impl Worktree<'_> {
 fn copy_sparseness(like: &Checkout, to: &Path) -> Result<()> {
     let Some(patterns) = files::read(&like.git_dir.join("info/sparse-checkout"))? else { return Ok(()) };
     let repo = Repo::open(&like.git_dir)?;
-    let is_on = |key| repo.config_snapshot().boolean(key) == Some(true);
+    let is_on = |key| repo.config().boolean(key) == Some(true);
     if is_on("core.sparseCheckout") {
         let cone = is_on("core.sparseCheckoutCone");
         files::make_dirs(&to.join("info"))?;

@@ -30,9 +30,7 @@ impl Checkout {
             Some(relative) => files::resolve(&git_dir.join(relative))?,
             None => git_dir.clone(),
         };
-        if trust != gix::sec::Trust::Full
-            && super::Repo::open(&git_dir)?.git_dir_trust() != gix::sec::Trust::Full
-        {
+        if trust != gix::sec::Trust::Full && !super::git::Git::accepts(top.as_ref().unwrap_or(&git_dir)) {
             bail!(
                 Problem::new(format!("the repository at {} belongs to another user", git_dir.display()))
                     .hint("if you trust it, name it in git's `safe.directory`")

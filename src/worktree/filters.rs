@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gix::bstr::{BString, ByteSlice};
 use gix::objs::tree::EntryMode;
 
@@ -27,7 +27,8 @@ impl Repo {
             .filter(|change| change.new.is_some_and(|(kind, _)| EntryMode::from(kind).is_blob()));
         let paths: Vec<u8> =
             files.clone().flat_map(|change| [change.path.as_bytes(), b"\0"].concat()).collect();
-        let answers = self.git_in(git_dir, top, ["check-attr", "-z", "--stdin", "filter"]).feed(paths)?;
+        let answers =
+            self.in_checkout(git_dir, top)?.git(["check-attr", "-z", "--stdin", "filter"]).feed(paths)?;
         let names = answers.split_str("\0").skip(2).step_by(3).map(BString::from);
         Ok(files.zip(names).filter(|(_, name)| self.has_filter(name)).collect())
     }
@@ -38,9 +39,10 @@ impl Worktree<'_> {
     /// has committed. With git-crypt, say, they would land as plain text.
     pub fn unfiltered(&self, changes: &[Change]) -> Result<Vec<BString>> {
         let repo = self.repo()?;
-        let Some(checkout) = Checkout::around(&self.record.origin)?.filter(|_| repo.has_filters()) else {
+        if !repo.has_filters() {
             return Ok(Vec::new());
-        };
+        }
+        let checkout = Checkout::around(&self.users_top())?.context("your own checkout is gone")?;
         // `git lfs prune` may have taken objects since they came home.
         self.import_lfs()?;
         let mut needing = repo.filtered(&checkout.git_dir, &checkout.top, changes)?;
@@ -50,13 +52,10 @@ impl Worktree<'_> {
             })
         };
         needing.retain(|(change, name)| name != lfs::FILTER || !is_pointer(change));
-        let cleans = |name: &BString| {
-            ["clean", "process"]
-                .iter()
-                .any(|key| repo.git(["config", &format!("filter.{name}.{key}")]).run().is_ok())
-        };
-        let mut verdicts = std::collections::BTreeMap::new();
-        needing.retain(|(_, name)| *verdicts.entry(name.clone()).or_insert_with(|| cleans(name)));
+        let is_set = |key: String| repo.config().string(&key).is_some_and(|line| !line.is_empty());
+        needing.retain(|(_, name)| {
+            ["clean", "process"].iter().any(|key| is_set(format!("filter.{name}.{key}")))
+        });
         for commit in Reflog::on_host(&self.admin_dir())?.made_here().filter(|id| repo.has_object(id)) {
             let made = repo.changes_of(commit)?;
             needing.retain(|(change, _)| {

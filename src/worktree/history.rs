@@ -66,7 +66,7 @@ impl History {
             }
         }
         if revisions.len() > before {
-            self.pack(repo, "--revs").feed(revisions).context("cannot pack the history for the box")?;
+            self.pack(repo, "--revs")?.feed(revisions).context("cannot pack the history for the box")?;
             files::write_json(&record, &Contents { tips, shallow })?;
             self.consolidate(repo)?;
         }
@@ -88,7 +88,7 @@ impl History {
         let names: String =
             packs.iter().filter_map(|path| Some(format!("{}\n", path.file_name()?.to_str()?))).collect();
         // The repository is left out here: git would pass over a pack with the same name in both.
-        let git = self.pack(repo, "--stdin-packs").env("GIT_ALTERNATE_OBJECT_DIRECTORIES", "");
+        let git = self.pack(repo, "--stdin-packs")?.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", "");
         let merged = self.packs().join(format!("pack-{}.pack", git.feed(names)?.trim().as_bstr()));
         for pack in packs.iter().filter(|pack| **pack != merged) {
             ["idx", "rev", "pack"].iter().try_for_each(|extension| erase(&pack.with_extension(extension)))?;
@@ -96,11 +96,11 @@ impl History {
         Ok(())
     }
 
-    fn pack(&self, repo: &Repo, input: &str) -> Git {
+    fn pack(&self, repo: &Repo, input: &str) -> Result<Git> {
         let git =
-            repo.git(["pack-objects", input, "--quiet", "--non-empty", "--window=0", "--delta-base-offset"]);
+            repo.git(["pack-objects", input, "--quiet", "--non-empty", "--window=0", "--delta-base-offset"])?;
         let git = git.config("pack.packSizeLimit=0").arg(self.packs().join("pack"));
-        git.objects_in(&self.objects(), &repo.common_dir().join("objects"))
+        Ok(git.objects_in(&self.objects(), &[&repo.objects_dir()]))
     }
 
     fn packs(&self) -> PathBuf {

@@ -1,49 +1,42 @@
 //! The checkout's index on the host, which the user's own git reads.
 
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::time::Duration;
+use std::fs::File;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use gix::ObjectId;
 use gix::bstr::BString;
 use gix::index::entry::Flags;
 
-use super::refs::{self, Edits};
-use super::{Worktree, git};
-use crate::store::{erase, files};
+use super::git::locks::{self, IndexLock};
+use super::git::{Edits, Git};
+use super::{Worktree, git, refs};
+use crate::store::{Lock, files};
 
 impl Worktree<'_> {
     /// Moves the index between two commits. The files are already there, and git is kept from
     /// looking at them.
     pub(super) fn move_host_index(&self, from: ObjectId, to: ObjectId) -> Result<()> {
         let repo = self.repo()?;
-        self.edit_host_index(|draft| {
-            let git = |arguments: &[&str]| self.git_on_draft(draft, arguments)?.run();
-            let (from, to) = (from.to_string(), to.to_string());
+        self.edit_host_index(|git| {
+            let (old, new) = (from.to_string(), to.to_string());
             // The two-tree form keeps what the user has staged, and fails if that is in the way.
-            if git(&["read-tree", "-m", "-i", &from, &to]).is_err() {
-                let staged = repo.scratch_commit(
-                    git::parse_id(git(&["write-tree"])?)?,
-                    &[git::parse_id(from)?],
-                    "Staged on the host",
-                )?;
+            if git(&["read-tree", "-m", "-i", &old, &new]).run().is_ok() {
+                return Ok(());
+            }
+            // An index with conflicts has no tree. Both sides of them are in commits, and the rest in the files.
+            if let Ok(tree) = git(&["write-tree"]).run() {
+                let staged = repo.scratch_commit(git::parse_id(tree)?, &[from], "Staged on the host")?;
                 let mut edits = Edits::default();
                 edits.set(self.own_ref(format!("{}{staged}", refs::KEPT)), staged);
                 edits.apply(repo, "staged on the host")?;
-                git(&["read-tree", "-m", "-i", &to])?;
             }
-            Ok(())
+            git(&["read-tree", "--reset", "-i", &new]).run().map(drop)
         })
     }
 
     /// Makes the index hold `tree`, whatever is staged.
-    pub(super) fn reset_host_index(&self, tree: &str) -> Result<()> {
-        self.edit_host_index(|draft| {
-            self.git_on_draft(draft, &["read-tree", "-m", "-i", tree])?.run().map(drop)
-        })
+    pub(super) fn reset_host_index(&self, tree: ObjectId) -> Result<()> {
+        self.edit_host_index(|git| git(&["read-tree", "--reset", "-i", &tree.to_string()]).run().map(drop))
     }
 
     /// Makes git look at these files again. It takes one whose size is not as noted for changed.
@@ -54,46 +47,50 @@ impl Worktree<'_> {
         };
         let lines: Vec<_> =
             paths.iter().filter_map(|path| index.entry_by_path(path.as_ref())).flat_map(line).collect();
-        self.edit_host_index(|draft| {
-            self.git_on_draft(draft, &["update-index", "-z", "--index-info"])?.feed(lines).map(drop)
-        })
+        self.edit_host_index(|git| git(&["update-index", "-z", "--index-info"]).feed(lines).map(drop))
     }
 
-    fn git_on_draft(&self, draft: &Path, arguments: &[&str]) -> Result<git::Git> {
-        let nothing = draft.with_file_name("nothing");
-        files::make_dirs(&nothing)?;
-        Ok(self.repo()?.git_in(&self.admin_dir(), &nothing, arguments).env("GIT_INDEX_FILE", draft))
-    }
-
-    /// Lets `edit` work on a copy of the index, and then puts that in its place.
+    /// Lets `edit` run git on a draft of the index, with no files to look at, and then puts the draft
+    /// in the index's place.
     ///
     /// On the way, each gitlink is marked as not to be looked at. Otherwise the user's `git status`
     /// would enter the repository that a box has put there, and run what its config names.
-    pub(super) fn edit_host_index(&self, edit: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let (path, folder) = (self.admin_dir().join("index"), self.dir.join("draft"));
-        let before = path.metadata()?;
-        erase(&folder)?;
-        files::make_dirs(&folder)?;
-        fs::copy(&path, folder.join("index"))?;
-        edit(&folder.join("index"))?;
+    pub(super) fn edit_host_index(
+        &self,
+        edit: impl FnOnce(&dyn Fn(&[&str]) -> Git) -> Result<()>,
+    ) -> Result<()> {
+        let (repo, admin, no_files) = (self.repo()?, self.admin_dir(), files::private_temp_dir()?);
+        self.clear_stale_host_locks()?;
+        let (lock, confined) = (IndexLock::take(&admin)?, repo.in_checkout(&admin, no_files.path())?);
+        let written =
+            files::if_present(lock.draft().metadata())?.map(|index| index.modified()).transpose()?;
+        edit(&|arguments| confined.git(arguments).env("GIT_INDEX_FILE", lock.draft()))?;
 
-        let mut index = self.repo()?.index_in(&folder)?;
-        let mut bytes = fs::read(folder.join("index"))?;
+        let mut index = repo.index_at(&lock.draft())?;
         if index.entries().iter().any(|entry| entry.mode.is_submodule()) {
             for entry in index.entries_mut().iter_mut().filter(|entry| entry.mode.is_submodule()) {
                 entry.flags |= Flags::ASSUME_VALID;
             }
-            bytes.clear();
+            let mut bytes = Vec::new();
             index.write_to(&mut bytes, gix::index::write::Options::default())?;
+            files::write_derived(&lock.draft(), bytes)?;
         }
-        let patience = gix::lock::acquire::Fail::AfterDurationWithBackoff(Duration::from_secs(2));
-        let mut lock =
-            gix::lock::File::acquire_to_update_resource(&path, patience, None, Default::default())?;
-        ensure!(path.metadata()?.ino() == before.ino(), "another git is changing the checkout's index");
-        lock.write_all(&bytes)?;
-        // Git trusts an entry that is older than the index, and it has checked none of them.
-        lock.with_mut(|file| file.set_modified(before.modified()?))?;
-        lock.commit().map_err(|failed| failed.error)?;
-        erase(&folder)
+        if let Some(written) = written {
+            // Git trusts an entry that is older than the index, and it has checked none of them.
+            File::open(lock.draft())?.set_modified(written)?;
+        }
+        lock.commit()
+    }
+
+    /// Clears the locks that a killed git has left in the checkout's git dir on the host.
+    pub(super) fn clear_stale_host_locks(&self) -> Result<()> {
+        IndexLock::clear_if_dead(&self.admin_dir())?;
+        let mut found = files::glob(&self.admin_dir(), "*.lock");
+        found.retain(|path| !Lock::is_held(path));
+        // `git commit` keeps the index locked for as long as its editor is open.
+        if !found.is_empty() && !locks::is_git_running_in(&self.checkout().path()) {
+            locks::clear_if_stale(found)?;
+        }
+        Ok(())
     }
 }

@@ -12,8 +12,9 @@ use anyhow::{Context, Result, bail, ensure};
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
+use super::git::Edits;
 use super::reflog::Reflog;
-use super::refs::{self, Edits, Refs};
+use super::refs::{self, Refs};
 use super::{Repo, Worktree, git};
 use crate::sandbox::Access;
 use crate::store::files;
@@ -124,7 +125,7 @@ fn unpack(repo: &Repo, pack: File, objects: u32) -> Result<()> {
         1..UNPACK_LIMIT => ["unpack-objects", "--strict", "-q"],
         _ => ["index-pack", "--strict", "--stdin"],
     };
-    repo.git(arguments).connect(pack, Stdio::null()).map(drop)
+    repo.git(arguments)?.connect(pack, Stdio::null()).map(drop)
 }
 
 /// Those of `commits` that no other one reaches, nor `origin`. Fails on anything but a commit.

@@ -74,7 +74,7 @@ impl Repo {
     }
 
     fn lfs_objects(&self) -> PathBuf {
-        let storage = self.config_snapshot().string("lfs.storage").unwrap_or_else(|| "lfs".into());
+        let storage = self.config().string("lfs.storage").unwrap_or("lfs".into());
         self.common_dir().join(storage.to_path_lossy()).join("objects")
     }
 

@@ -19,6 +19,7 @@ mod lfs;
 mod obstacles;
 mod private;
 mod proposal;
+mod protect;
 mod reflog;
 mod refs;
 mod rescue;
@@ -98,7 +99,7 @@ impl Repos {
         let repo = Repo::open(git_dir)?;
         let repo = Rc::new(match self.writes {
             Writes::Repository => repo,
-            Writes::Scratch => repo.with_scratch_objects()?,
+            Writes::Scratch => repo.with_scratch_objects(&[])?,
             Writes::Memory => repo.with_objects_in_memory(),
         });
         self.open.borrow_mut().insert(git_dir.into(), repo.clone());
@@ -144,6 +145,13 @@ impl<'a> Worktree<'a> {
     /// The checkout's git dir on the host, with its `HEAD` and index. No box can reach it.
     pub fn admin_dir(&self) -> PathBuf {
         self.record.git_dir.join("worktrees").join(format!("{}.dabs", self.node.id))
+    }
+
+    /// The user's checkout that this was cut from. If that has been moved or removed, the main one.
+    fn users_top(&self) -> PathBuf {
+        let WorktreeRecord { origin, git_dir, .. } = self.record;
+        let main = git_dir.parent().filter(|_| git_dir.ends_with(".git")).unwrap_or(git_dir);
+        if origin.is_dir() { origin.clone() } else { main.to_owned() }
     }
 
     /// Whether the checkout is still on its branch on the host, where the user may have switched it.

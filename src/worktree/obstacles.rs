@@ -13,6 +13,7 @@ use gix::objs::tree::EntryKind;
 use rustix::fs::OFlags;
 
 use super::content::{Change, Version};
+use super::git::locks::IndexLock;
 use super::scan::{self, Reader};
 use super::{Repo, git};
 use crate::store::files;
@@ -92,6 +93,13 @@ impl<'a> UsersCheckout<'a> {
                 ));
                 continue;
             };
+            // A copy of a repository lists the linked checkouts of the original, which are not its to change.
+            let owner =
+                gix::discover::path::from_gitdir_file(&top.join(".git")).map(|found| found.canonicalize());
+            if owner.is_ok_and(|owner| owner.is_ok_and(|owner| owner != git_dir)) {
+                continue;
+            }
+            IndexLock::clear_if_dead(&git_dir)?;
             let index = repo.index_in(&git_dir)?.into();
             let checkout = Self { repo, git_dir, top, index };
             found.busy = found.busy.or(checkout
@@ -173,7 +181,7 @@ impl<'a> UsersCheckout<'a> {
                 }
                 (Some(_), _) => {
                     let now = reader.hash(top.as_fd(), name, path.as_ref()).ok();
-                    now.is_some() && (now == *old || half_done && now == *new)
+                    now.is_some() && now == *old || half_done && self.is_written(&mut reader, path, *new)
                 }
             };
             found.extend((!is_safe).then(|| path.clone()));
@@ -197,15 +205,13 @@ impl<'a> UsersCheckout<'a> {
 
     /// Undoes those of `changes` that have reached the files and not the index.
     pub fn take_back(&self, changes: &[Change]) -> Result<()> {
-        let (top, mut reader, mut restore) =
-            (files::open_dir(&self.top)?, Reader::new(self.repo, &self.index), Vec::new());
+        let (mut reader, mut restore) = (Reader::new(self.repo, &self.index), Vec::new());
         for Change { path, old, new } in
             changes.iter().filter(|change| self.staged(&change.path) == change.old)
         {
             let file = self.top.join(path.to_path()?);
             let is_gone = !file.symlink_metadata().is_ok_and(|found| !found.is_dir());
-            let is_new =
-                new.is_some() && reader.hash(top.as_fd(), path.to_path()?, path.as_ref()).ok() == *new;
+            let is_new = self.is_written(&mut reader, path, *new);
             if is_new {
                 std::fs::remove_file(file)?;
             }
@@ -214,9 +220,23 @@ impl<'a> UsersCheckout<'a> {
             }
         }
         self.repo
-            .git_in(&self.git_dir, &self.top, ["checkout-index", "--quiet", "-z", "--stdin"])
+            .in_checkout(&self.git_dir, &self.top)?
+            .git(["checkout-index", "--quiet", "-z", "--stdin"])
             .feed(restore)
             .map(drop)
+    }
+
+    /// Whether the file at `path` is `version`, or as much of it as a git wrote before it was killed.
+    fn is_written(&self, reader: &mut Reader<'_>, path: &BString, version: Version) -> bool {
+        let (Some((_, id)), Ok(top), name) = (version, files::open_dir(&self.top), path.to_path_lossy())
+        else {
+            return false;
+        };
+        let is_its_start = || {
+            let whole = self.repo.find_blob(id).ok()?;
+            Some(whole.data.starts_with(&files::read_untrusted(&top, &name, whole.data.len() as u64).ok()?))
+        };
+        reader.hash(top.as_fd(), &name, path.as_ref()).ok() == version || is_its_start() == Some(true)
     }
 
     fn files_under(&self, folder: &Path) -> Result<Vec<BString>> {

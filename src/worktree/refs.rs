@@ -15,9 +15,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use gix::ObjectId;
-use gix::bstr::{BString, ByteVec};
+use gix::bstr::BString;
 
-use super::{Repo, Worktree};
+use super::Worktree;
 use crate::store::NodeId;
 
 pub const ORIGIN: &str = "origin";
@@ -48,52 +48,4 @@ impl Worktree<'_> {
 
 pub fn prefix(worktree: &NodeId) -> String {
     format!("refs/dabs/{worktree}/")
-}
-
-/// Changes to refs, in steps. Each step happens whole or not at all, and a failed one is the last.
-#[derive(Default)]
-#[must_use]
-pub struct Edits {
-    script: BString,
-    in_step: bool,
-}
-
-impl Edits {
-    /// Moves `name` only if it is at `old`; with `None`, only if it does not exist.
-    pub fn swap(&mut self, name: impl AsRef<[u8]>, old: Option<ObjectId>, new: ObjectId) {
-        self.line("update", name, &format!("{new}\0{}", old.unwrap_or(new.kind().null())));
-    }
-
-    pub fn set(&mut self, name: impl AsRef<[u8]>, new: ObjectId) {
-        self.line("update", name, &format!("{new}\0"));
-    }
-
-    /// Deletes `name` only if it is at `old`.
-    pub fn delete(&mut self, name: impl AsRef<[u8]>, old: ObjectId) {
-        self.line("delete", name, &old.to_string());
-    }
-
-    pub fn end_step(&mut self) {
-        if std::mem::take(&mut self.in_step) {
-            self.script.push_str("commit\0");
-        }
-    }
-
-    pub fn apply(mut self, repo: &Repo, reason: &str) -> Result<()> {
-        self.end_step();
-        if !self.script.is_empty() {
-            let git =
-                repo.git(["update-ref", "--no-deref", "-z", "--stdin", "-m", &format!("dabs: {reason}")]);
-            git.feed(self.script)?;
-        }
-        Ok(())
-    }
-
-    fn line(&mut self, verb: &str, name: impl AsRef<[u8]>, values: &str) {
-        if !std::mem::replace(&mut self.in_step, true) {
-            self.script.push_str("start\0");
-        }
-        self.script
-            .push_str([verb.as_bytes(), b" ", name.as_ref(), b"\0", values.as_bytes(), b"\0"].concat());
-    }
 }

@@ -12,10 +12,11 @@ use gix::bstr::{ByteSlice, ByteVec};
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
+use super::git::Edits;
 use super::lfs::Audience;
 use super::proposal::Proposal;
 use super::reflog::Reflog;
-use super::refs::{self, Edits};
+use super::refs;
 use super::review::Ledger;
 use super::{Repo, State, Work, Worktree, git, submodules};
 use crate::store::{Kind, Node, NodeId, WorktreeRecord, copy_tree, erase, files};
@@ -189,8 +190,12 @@ impl Worktree<'_> {
             let [snapshot, staged] = ends.unwrap_or(["HEAD"; 2]);
             erase(&admin.join("index"))?;
             let update = if has_files { "-i" } else { "-u" };
-            repo.git_in(&admin, &checkout.path(), ["read-tree", "--reset", update, snapshot]).run()?;
-            self.reset_host_index(staged)?;
+            repo.in_checkout(&admin, &checkout.path())?
+                .git(["read-tree", "--reset", update, snapshot])
+                .run()?;
+            self.reset_host_index(
+                git::parse_id(staged).or_else(|_| self.head()?.context("it has no commit"))?,
+            )?;
             self.fill_lfs(
                 git::parse_id(snapshot)
                     .or_else(|_| repo.tree_of(self.head()?.context("it has no commit")?))?,

@@ -13,8 +13,9 @@ use gix::bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::content::Change;
+use super::git::Edits;
+use super::git::locks::IndexLock;
 use super::obstacles::{Obstacle, UsersCheckout};
-use super::refs::Edits;
 use super::{Repo, git};
 use crate::sandbox::Origin;
 use crate::store::files;
@@ -69,6 +70,7 @@ impl Shift {
 
     /// Ends a move that was cut short, forward if it can and otherwise back. Says whether it stands.
     pub fn finish(&self, repo: &Repo) -> Result<bool> {
+        git::clear_dead_edits(repo.common_dir())?;
         let tip = repo.tip(&self.branch)?;
         if tip != Some(self.to) {
             return Ok(tip != Some(self.from)
@@ -106,7 +108,9 @@ impl Shift {
         checkout: &UsersCheckout<'_>,
         filtered: Vec<(Change, Filtered)>,
     ) -> Result<()> {
-        let git = |arguments: &[&str]| repo.git_in(&checkout.git_dir, &checkout.top, arguments);
+        let (lock, confined) =
+            (IndexLock::take(&checkout.git_dir)?, repo.in_checkout(&checkout.git_dir, &checkout.top)?);
+        let git = |arguments: &[&str]| confined.git(arguments).env("GIT_INDEX_FILE", lock.draft());
         git(&["read-tree", "--reset", "-u", &self.from.to_string(), &self.to.to_string()]).run()?;
         let mut entries = BString::default();
         for (Change { path, new, .. }, content) in filtered {
@@ -121,14 +125,12 @@ impl Shift {
         if !entries.is_empty() {
             git(&["update-index", "-z", "--index-info"]).feed(entries)?;
         }
-        Ok(())
+        lock.commit()
     }
 
     /// Whether a remote's copy of the branch has any of the commits that this move brought.
     pub fn is_pushed(&self, repo: &Repo) -> Result<bool> {
-        let upstream = repo
-            .branch_remote_tracking_ref_name(self.branch.as_str().try_into()?, gix::remote::Direction::Fetch);
-        let upstream = upstream.and_then(Result::ok).map(|name| name.to_string()).unwrap_or_default();
+        let upstream = repo.config().upstream_of(&self.branch).unwrap_or_default();
         for (name, tip) in repo.refs_under("refs/remotes/")? {
             let is_copy =
                 name.split_once_str("/").is_some_and(|(_, branch)| branch == self.short_name().as_bytes());
@@ -177,13 +179,14 @@ impl Shift {
         if checkout.is_agents() {
             return Ok(filtered);
         }
-        let git = |arguments: &[&str]| repo.git_with_filters(&checkout.git_dir, &checkout.top, arguments);
+        let trusted = repo.in_trusted_checkout(&checkout.git_dir, &checkout.top)?;
         let done: BTreeSet<_> = filtered.iter().map(|(change, _)| change.path.clone()).collect();
         for (change, _) in repo.filtered(&checkout.git_dir, &checkout.top, changes)? {
             let Some((_, id)) = change.new.filter(|_| !done.contains(&change.path)) else { continue };
             let content = tempfile::NamedTempFile::new_in(&checkout.git_dir)?;
             let path = [b"--path=", change.path.as_bytes()].concat();
-            let run = git(&["cat-file", "--filters"])
+            let run = trusted
+                .git(["cat-file", "--filters"])
                 .arg(path.to_os_str()?)
                 .arg(id.to_string())
                 .feed_into("", content.as_file());

@@ -12,7 +12,8 @@ use gix::index::State as Index;
 use gix::objs::tree::EntryKind;
 
 use super::content::Change;
-use super::refs::{self, Edits, Refs};
+use super::git::Edits;
+use super::refs::{self, Refs};
 use super::{Base, Checkout, Proposal, Repo, Worktree};
 use crate::sandbox::Instance;
 use crate::store::{Place, WorktreeRecord, erase, files};
@@ -172,8 +173,11 @@ impl Worktree<'_> {
         erase(&self.cut_stamp())?;
         erase(&admin)?;
         self.register(|_| Ok(()))?;
-        let read =
-            |mode| repo.git_in(&admin, &self.checkout().path(), ["read-tree", "--reset", mode, "HEAD"]).run();
+        let read = |mode| {
+            repo.in_checkout(&admin, &self.checkout().path())?
+                .git(["read-tree", "--reset", mode, "HEAD"])
+                .run()
+        };
         // Git follows symlinks on the way to a checkout, so no box may be there to plant one.
         read(if is_empty && !self.is_in_use()? { "-u" } else { "-i" }).map(drop)
     }

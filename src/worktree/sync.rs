@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use gix::ObjectId;
 use serde::{Deserialize, Serialize};
 
+use super::git::Edits;
 use super::lfs::Audience;
 use super::reflog::Reflog;
-use super::refs::{self, Edits};
+use super::refs;
 use super::{Worktree, Writes, git};
 use crate::sandbox::Access;
 use crate::store::{Lock, files};
@@ -157,7 +158,7 @@ impl Worktree<'_> {
             revisions += &format!("^{base}\n");
         }
         let mut pack = tempfile::tempfile_in(&self.dir)?;
-        repo.git(["pack-objects", "--revs", "--stdout", "--quiet"]).feed_into(revisions, &pack)?;
+        repo.git(["pack-objects", "--revs", "--stdout", "--quiet"])?.feed_into(revisions, &pack)?;
         pack.rewind()?;
         self.show_lfs(repo.tree_of(to)?, Audience::Worktree)?;
         let (from, to) = (from.to_string(), to.to_string());

@@ -13,6 +13,7 @@ mod doctor;
 mod guard;
 mod guard_install;
 mod help;
+mod host_git;
 mod images;
 mod init;
 mod isolation;

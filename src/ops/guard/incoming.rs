@@ -61,7 +61,7 @@ pub fn staged(repo: &Repo, git_dir: &Path, index: Option<&Path>) -> Result<Vec<C
         "-z",
         &head.to_string(),
         "--",
-    ]);
+    ])?;
     let listed = git.env("GIT_INDEX_FILE", index.unwrap_or(&git_dir.join("index"))).run()?;
     let fields: Vec<_> = listed.split_str("\0").collect();
     let change = |pair: &[&[u8]]| {

@@ -44,7 +44,7 @@ impl Hooks {
     pub fn of(cx: &Context) -> Result<Self> {
         let checkout = cx.checkout.as_ref().context("this is not a git repository")?;
         let (repo, top) = (Repo::open(&checkout.git_dir)?, checkout.top.clone());
-        let configured = repo.config_snapshot().trusted_path("core.hooksPath")?;
+        let configured = repo.config().path("core.hooksPath")?;
         let folder =
             files::resolve(&configured.map_or(checkout.common_dir.join("hooks"), |path| top.join(path)))?;
 

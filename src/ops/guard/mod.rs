@@ -96,7 +96,7 @@ pub fn push(cx: &Context, remote: &str, updates: &[Update]) -> Result<Verdict> {
 }
 
 fn is_strict(repo: &Repo) -> Result<bool> {
-    match repo.config_snapshot().string("dabs.guard") {
+    match repo.config().string("dabs.guard") {
         Some(mode) if mode.eq_ignore_ascii_case(b"strict") => Ok(true),
         Some(mode) if !mode.is_empty() && mode != "default" => {
             anyhow::bail!("`dabs.guard` is `{mode}`, and can be `strict` or `default`")

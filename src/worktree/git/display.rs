@@ -19,15 +19,15 @@ const SLOTS: [(&str, &str); 5] =
 
 impl Repo {
     pub fn display(&self, to_terminal: bool) -> Result<Display> {
-        let config = self.config_snapshot();
-        let ask = |arguments: &[&str]| self.git(arguments).run();
+        let config = self.config();
+        let ask = |arguments: &[&str]| self.users_git(arguments).run();
         let automatic = to_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let mut colours = BTreeMap::new();
         if ask(&["config", "--get-colorbool", "color.diff", &automatic.to_string()])?.trim() == b"true" {
             for (slot, code) in SLOTS {
                 let key = format!("color.diff.{slot}");
                 let configured =
-                    config.string(&*key).map(|_| ask(&["config", "--get-color", &key])).transpose()?;
+                    config.string(&key).map(|_| ask(&["config", "--get-color", &key])).transpose()?;
                 colours.insert(slot, configured.unwrap_or_else(|| format!("\x1b[{code}m").into()));
             }
         }

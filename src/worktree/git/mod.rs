@@ -1,24 +1,34 @@
 //! The only code that opens gix or runs git on the host.
 //!
 //! Git runs programs that a repository names, and a box can write those. So a repository is always
-//! opened by its recorded git dir, with hooks, monitors and drivers switched off.
+//! opened by its recorded git dir, and both gix and git see only the config that [`config`] allows.
 
 mod command;
+mod config;
 mod display;
+mod edits;
+pub mod locks;
+mod lookup;
+mod programs;
+mod stand_in;
 
-use std::ffi::OsStr;
+use std::cell::OnceCell;
 use std::ops::Deref;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use gix::ObjectId;
-use gix::bstr::{BString, ByteSlice};
+use gix::bstr::ByteSlice;
 use gix::index::State as Index;
 
 pub use command::Git;
+pub use config::{Setting, UserConfig};
 pub use display::Display;
+pub use edits::{Edits, clear_dead_edits};
+pub use lookup::peek;
 
+use self::stand_in::StandIn;
 use crate::Problem;
 use crate::store::files;
 
@@ -26,8 +36,11 @@ const CACHE_BYTES: usize = 16 << 20;
 
 pub struct Repo {
     gix: gix::Repository,
-    /// The names of the configured filters.
-    filters: Vec<BString>,
+    /// The git dir that all of the checkouts share, with no `..` in it.
+    common_dir: PathBuf,
+    config: UserConfig,
+    /// Made for the first git command.
+    stand_in: OnceCell<Arc<StandIn>>,
     /// Where new objects go, if not into the repository.
     scratch: Option<tempfile::TempDir>,
     in_memory: bool,
@@ -41,42 +54,51 @@ impl Repo {
                     .hint("`git refs migrate --ref-format=files` converts it")
             );
         }
-        let options =
-            gix::open::Options::default().open_path_as_is(true).config_overrides(["core.safecrlf=false"]);
-        let opened = gix::open_opts(git_dir, options);
+        // It may look for the user's attributes file, and for nothing else outside the repository.
+        let mut permissions = gix::open::Permissions::isolated();
+        permissions.attributes = gix::open::permissions::Attributes::all();
+        permissions.env.home = gix::sec::Permission::Allow;
+        permissions.env.xdg_config_home = gix::sec::Permission::Allow;
+        let options = gix::open::Options::isolated()
+            .permissions(permissions)
+            .with_enforced_trust(gix::sec::Trust::Full);
+        let opened = gix::open_opts(git_dir, options.open_path_as_is(true));
         let mut gix =
             opened.with_context(|| format!("cannot open the repository at {}", git_dir.display()))?;
 
-        let mut config = gix.config_snapshot_mut();
-        let mut filters = Vec::new();
-        for kind in ["filter", "merge", "diff"] {
-            let sections = config.sections_and_ids_by_name(kind).into_iter().flatten();
-            let drivers: Vec<_> = sections
-                .filter_map(|(section, id)| Some((section.header().subsection_name()?.to_owned(), id)))
-                .collect();
-            for (name, id) in drivers {
-                config.remove_section_by_id(id);
-                filters.extend((kind == "filter").then_some(name));
-            }
-        }
-        config.commit()?;
-        gix.clear_namespace();
+        let top = gix.workdir().filter(|top| top.is_dir()).unwrap_or(git_dir);
+        let config = UserConfig::of(git_dir, top)?;
+        let allowed = config.allowed(gix.object_hash())?;
+        let mut seen_by_gix = gix.config_snapshot_mut();
+        *seen_by_gix = allowed;
+        seen_by_gix.commit()?;
         gix.objects.ignore_replacements = true;
         gix.object_cache_size(CACHE_BYTES);
-        Ok(Self { gix, filters, scratch: None, in_memory: false })
+        let common_dir = files::resolve(gix.common_dir())?;
+        Ok(Self { gix, common_dir, config, stand_in: OnceCell::new(), scratch: None, in_memory: false })
     }
 
-    /// From now on new objects go to a temporary folder, and last as long as this does.
-    pub(super) fn with_scratch_objects(mut self) -> Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix("dabs-")
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir()?;
+    /// The user's settings. They are only data here: no git that dabs starts in a checkout gets them.
+    pub fn config(&self) -> &UserConfig {
+        &self.config
+    }
+
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    pub fn objects_dir(&self) -> PathBuf {
+        self.common_dir.join("objects")
+    }
+
+    /// From now on new objects go to a temporary folder, and last as long as this does. Those in the
+    /// folders `borrowed` can be read as well.
+    pub fn with_scratch_objects(mut self, borrowed: &[PathBuf]) -> Result<Self> {
+        let (folder, own) = (files::private_temp_dir()?, self.objects_dir());
+        let alternates = [&own].into_iter().chain(borrowed).filter(|path| path.exists());
+        let alternates: Vec<_> = alternates.map(|path| command::quoted(path)).collect();
         files::make_dirs(&folder.path().join("info"))?;
-        files::write(
-            &folder.path().join("info/alternates"),
-            command::quoted(&self.common_dir().join("objects")),
-        )?;
+        files::write_derived(&folder.path().join("info/alternates"), alternates.join("\n"))?;
         let objects = gix::odb::at(folder.path(), self.object_hash())?;
         self.gix.objects = gix::odb::memory::Proxy::new(objects, self.object_hash()).with_write_passthrough();
         self.gix
@@ -97,10 +119,9 @@ impl Repo {
 
     /// Refuses a repository whose history a box could not be given.
     pub fn check_complete(&self) -> Result<()> {
-        let config = self.config_snapshot();
-        let mut remotes = config.sections_by_name("remote").into_iter().flatten();
-        if config.string("extensions.partialClone").is_some()
-            || remotes.any(|remote| remote.value("promisor").is_some())
+        let is_promisor = |setting: &Setting| setting.section == "remote" && setting.name == "promisor";
+        if self.config.string("extensions.partialClone").is_some()
+            || self.config.settings().iter().any(is_promisor)
         {
             bail!(
                 Problem::new("this is a partial clone, and a box cannot fetch the objects that it lacks")
@@ -108,45 +129,6 @@ impl Repo {
             );
         }
         Ok(())
-    }
-
-    /// A git command that needs no checkout.
-    pub fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
-        let mut git = Git::new(self.git_dir(), arguments);
-        if self.config_snapshot().string("core.worktree").is_some() {
-            // Git would go there first, and a submodule's folder may be gone.
-            git = git.env("GIT_WORK_TREE", self.git_dir());
-        }
-        self.scratch.iter().fold(git, |git, folder| git.env("GIT_OBJECT_DIRECTORY", folder.path()))
-    }
-
-    /// A git command for the checkout whose own git dir is `git_dir`. It runs no filter.
-    pub fn git_in(
-        &self,
-        git_dir: &Path,
-        files: &Path,
-        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
-    ) -> Git {
-        let off = |name: &BString| {
-            ["clean=", "smudge=", "process=", "required=false"].map(|key| format!("filter.{name}.{key}"))
-        };
-        self.filters.iter().flat_map(off).fold(self.git_with_filters(git_dir, files, arguments), Git::config)
-    }
-
-    /// The same with the user's filters, which start in `files`. No box may have written there.
-    pub fn git_with_filters(
-        &self,
-        git_dir: &Path,
-        files: &Path,
-        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
-    ) -> Git {
-        Git::new(git_dir, arguments).env("GIT_WORK_TREE", files).current_dir(files)
-    }
-
-    /// The commit at the ref with this full name.
-    pub fn tip(&self, name: &str) -> Result<Option<ObjectId>> {
-        let Some(mut reference) = self.try_find_reference(name)? else { return Ok(None) };
-        Ok(Some(reference.peel_to_commit()?.id))
     }
 
     /// The commit that the checkout with this git dir is at.
@@ -157,26 +139,18 @@ impl Repo {
         }
     }
 
-    /// The refs under `prefix`, by the rest of their names.
-    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(BString, ObjectId)>> {
-        let mut found = Vec::new();
-        for reference in self.references()?.prefixed(prefix)? {
-            let reference = reference?;
-            let name = reference.name().as_bstr()[prefix.len()..].to_owned();
-            found.extend(reference.try_id().map(|id| (name, id.detach())));
-        }
-        Ok(found)
-    }
-
     pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
         Ok(self.find_commit(commit)?.tree_id()?.detach())
     }
 
     /// The index in a checkout's git dir on the host.
     pub fn index_in(&self, git_dir: &Path) -> Result<gix::index::File> {
+        self.index_at(&git_dir.join("index"))
+    }
+
+    pub fn index_at(&self, path: &Path) -> Result<gix::index::File> {
         let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
-        gix::index::File::at(git_dir.join("index"), self.object_hash(), true, options)
-            .context("cannot read the index")
+        gix::index::File::at(path, self.object_hash(), true, options).context("cannot read the index")
     }
 
     /// Whether nothing is staged on top of `tree`.
@@ -189,7 +163,7 @@ impl Repo {
 
     /// The ignore rules that do not live in the checkout: the user's, then the repository's.
     pub fn ignore_rules(&self) -> Result<Vec<u8>> {
-        let configured = self.config_snapshot().trusted_path("core.excludesFile")?;
+        let configured = self.config.path("core.excludesFile")?;
         let users = configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var));
         let mut rules = Vec::new();
         for path in users.into_iter().chain([self.common_dir().join("info/exclude")]) {
@@ -211,7 +185,7 @@ impl Repo {
 
     pub fn checkout_git_dirs(&self) -> Result<Vec<PathBuf>> {
         let linked = self.common_dir().join("worktrees");
-        let main = (!self.is_bare()).then(|| self.common_dir().to_owned());
+        let main = (self.config.boolean("core.bare") != Some(true)).then(|| self.common_dir().to_owned());
         Ok(main.into_iter().chain(files::names_in(&linked)?.iter().map(|name| linked.join(name))).collect())
     }
 
@@ -233,11 +207,11 @@ impl Repo {
     }
 
     pub fn has_filters(&self) -> bool {
-        !self.filters.is_empty()
+        !self.config.filters().is_empty()
     }
 
     pub fn has_filter(&self, name: &[u8]) -> bool {
-        self.filters.iter().any(|filter| filter == name)
+        self.config.filters().contains(name.as_bstr())
     }
 
     /// A commit of dabs's own, which only keeps things reachable and never lands on a branch.
@@ -289,12 +263,6 @@ pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
         .into_iter()
         .find(|(marker, _)| git_dir.join(marker).symlink_metadata().is_ok())
         .map(|(_, name)| name)
-}
-
-/// What the ref with this full name points at, at a fraction of the cost of [`Repo::open`].
-pub fn peek(git_dir: &Path, hash: gix::hash::Kind, name: &str) -> Result<Option<ObjectId>> {
-    let found = gix::refs::file::Store::at(git_dir.to_owned(), hash).try_find(name)?;
-    Ok(found.and_then(|reference| reference.target.try_id().map(ToOwned::to_owned)))
 }
 
 pub fn same_entries(a: &Index, b: &Index) -> bool {

@@ -22,20 +22,24 @@ impl Worktree<'_> {
     pub(super) fn private_config(&self, start: ObjectId) -> Result<Vec<u8>> {
         let checkout = Repo::open(&self.admin_dir())?;
         let mut config = gix::config::File::default();
-        config.set_raw_value("core.repositoryFormatVersion", "1")?;
+        // `git init` sets the version back to 0 for SHA-1, and git then refuses any extension.
+        if checkout.object_hash() != gix::hash::Kind::Sha1 {
+            config.set_raw_value("core.repositoryFormatVersion", "1")?;
+            config.set_raw_value("extensions.objectFormat", checkout.object_hash().to_string().as_str())?;
+        }
         config.set_raw_value("core.logAllRefUpdates", "true")?;
         config.set_raw_value("core.excludesFile", EXCLUDE_IN_BOX)?;
-        config.set_raw_value("extensions.objectFormat", checkout.object_hash().to_string().as_str())?;
         for key in SETTINGS {
-            if let Some(value) = checkout.config_snapshot().string(key) {
+            if let Some(value) = checkout.config().string(key) {
                 config.set_raw_value(key, value.as_bstr())?;
             }
         }
-        let author = checkout.author().transpose()?;
-        let (name, email) =
-            author.map_or(("dabs".into(), "dabs@localhost".into()), |author| (author.name, author.email));
-        config.set_raw_value("user.name", name)?;
-        config.set_raw_value("user.email", email)?;
+        for (part, fallback) in [("name", "dabs"), ("email", "dabs@localhost")] {
+            let variable = std::env::var(format!("GIT_AUTHOR_{}", part.to_uppercase())).ok();
+            let configured = |section| checkout.config().string(&format!("{section}.{part}"));
+            let value = variable.as_deref().map(Into::into).or(configured("author")).or(configured("user"));
+            config.set_raw_value_by("user", None, part, value.unwrap_or(fallback.into()))?;
+        }
         if checkout.has_filter(lfs::FILTER) {
             let (lfs, history) = (self.in_box(LFS), self.in_box(HISTORY));
             let filter = |way| format!("sh {lfs}/filter {way} {history}/lfs {lfs}/objects");

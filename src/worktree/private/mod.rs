@@ -54,7 +54,7 @@ impl Worktree<'_> {
         let repo = self.repo()?;
         let format = "--format=%(objectname) %(refname)";
         let tags =
-            repo.git(["for-each-ref", format, &format!("--merged={}", base.tip), "refs/tags"]).run()?;
+            repo.git(["for-each-ref", format, &format!("--merged={}", base.tip), "refs/tags"])?.run()?;
         let mut reached = vec![(base.name.clone(), base.tip)];
         for (id, name) in tags.lines().filter_map(|line| line.split_once_str(" ")) {
             reached.push((name.to_str_lossy().into_owned(), git::parse_id(id)?));
@@ -70,8 +70,8 @@ impl Worktree<'_> {
         if start != base.tip {
             // What has not landed stays out of the history that other boxes read.
             files::make_dirs(&dir.join("objects/pack"))?;
-            let pack = repo.git(["pack-objects", "--revs", "--quiet"]).arg(dir.join("objects/pack/pack"));
-            pack.objects_in(&dir.join("objects"), &repo.common_dir().join("objects"))
+            let pack = repo.git(["pack-objects", "--revs", "--quiet"])?.arg(dir.join("objects/pack/pack"));
+            pack.objects_in(&dir.join("objects"), &[&repo.objects_dir()])
                 .feed(format!("{start}\n^{}\n", base.tip))?;
         }
         let branch = self.branch_ref();

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::Review;
 use crate::store::{Lock, NodeId, files};
 use crate::worktree::content::{Body, Change, Verdict};
-use crate::worktree::refs::{self, Edits};
+use crate::worktree::git::Edits;
+use crate::worktree::refs;
 use crate::worktree::{Repo, Work, Worktree};
 
 #[derive(Default, Serialize, Deserialize)]

@@ -44,7 +44,7 @@ impl Repo {
             "--submodule=short",
         ];
         let git =
-            self.git([&["diff", &form][..], &options, &[&old.to_string(), &new.to_string(), "--"]].concat());
+            self.git([&["diff", &form][..], &options, &[&old.to_string(), &new.to_string(), "--"]].concat())?;
         // With no index to find attributes in, `-diff` hides nothing.
         git.env("GIT_INDEX_FILE", self.git_dir().join("no-index"))
             .config("core.attributesFile=/dev/null")

@@ -82,7 +82,7 @@ impl<'a> Reader<'a> {
 
     /// Where the file system cannot show a mode, git keeps the one in the index.
     fn kind(&self, path: &BStr, permissions: u32) -> EntryKind {
-        let is_off = |key| self.repo.config_snapshot().boolean(key) == Some(false);
+        let is_off = |key| self.repo.config().boolean(key) == Some(false);
         let known = self.index.entry_by_path(path).map(|entry| entry.mode);
         let executable = match is_off("core.fileMode") {
             true => known == Some(Mode::FILE_EXECUTABLE),

@@ -52,7 +52,7 @@ impl Scan {
     ) -> Result<Self> {
         let mut ignore = gix::ignore::Search::default();
         ignore.add_patterns_buffer(&repo.ignore_rules()?, "exclude", None, Default::default())?;
-        let folds_case = repo.config_snapshot().boolean("core.ignoreCase") == Some(true);
+        let folds_case = repo.config().boolean("core.ignoreCase") == Some(true);
         let mut walk = Walk {
             index,
             also_tracked,
