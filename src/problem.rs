@@ -23,7 +23,17 @@ impl Problem {
 
     /// The hints of every problem among the causes of `error`.
     pub fn hints_in(error: &anyhow::Error) -> impl Iterator<Item = &String> {
-        error.chain().filter_map(|cause| cause.downcast_ref::<Self>()).flat_map(Self::hints)
+        let mut problems: Vec<_> = error.chain().filter_map(|cause| cause.downcast_ref::<Self>()).collect();
+        // One that was added as context is not among the causes by its own type.
+        if problems.is_empty() {
+            problems.extend(error.downcast_ref::<Self>());
+        }
+        problems.into_iter().flat_map(Self::hints)
+    }
+
+    /// `error` with its causes and its hints, for where there is room for one line only.
+    pub fn in_one_line(error: &anyhow::Error) -> String {
+        Self::hints_in(error).fold(format!("{error:#}"), |line, hint| format!("{line}; {hint}"))
     }
 
     pub fn hints(&self) -> &[String] {

@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
-use crate::store::{Handles, Kind, Node, NodeId, Project, Store, files};
+use super::identity::{self, Standing};
+use crate::store::{Handles, Kind, Node, NodeId, Prefixes, Project, Store, files};
 use crate::worktree::Checkout;
 
 pub struct Context {
     pub store: Store,
     pub project: Project,
     pub project_id: NodeId,
+    pub(super) standing: Standing,
     /// The user's own checkout, never one that dabs cut.
     pub checkout: Option<Checkout>,
     /// The current folder. Inside a dabs checkout, the matching path in the user's.
@@ -43,11 +45,24 @@ impl Context {
             }
             None => Project { path: top, git_dir: None },
         };
-        Ok(Self { project_id: NodeId::of_project(&project)?, store, project, checkout, folder, inside })
+        let (project_id, standing) = match &inside {
+            // The repository may be gone, and names here are still those of the node's project.
+            Some(node) if checkout.is_none() => (node.project.clone(), Standing::Known),
+            _ => identity::identify(&store, &project)?,
+        };
+        Ok(Self { store, project, project_id, standing, checkout, folder, inside })
     }
 
+    /// The nodes that a user can name from here.
     pub fn handles(&self) -> Result<Handles> {
-        Ok(Handles { nodes: self.store.nodes()?, project: Some(self.project_id.clone()) })
+        let nodes = self.store.nodes()?;
+        let is_in_project =
+            self.checkout.is_some() || nodes.iter().any(|node| node.project == self.project_id);
+        Ok(Handles {
+            nodes,
+            project: is_in_project.then(|| self.project_id.clone()),
+            prefixes: Prefixes::Any,
+        })
     }
 }
 
@@ -55,6 +70,7 @@ impl Context {
 fn users_folder(store: &Store, node: &Node) -> PathBuf {
     match &node.kind {
         Kind::Worktree(record) if record.origin.is_dir() => record.origin.clone(),
+        _ if let Some(folder) = identity::whereabouts(store, &node.project) => folder,
         Kind::Project(project) => project.path.clone(),
         _ => match store.node(&node.project).map(|project| project.kind) {
             Some(Kind::Project(project)) => project.path,

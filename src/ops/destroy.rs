@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::UndoEntry;
 use crate::sandbox::Instance;
 use crate::store::{Action, Entry, Kind, Node, NodeId, Space, Store, WorktreeRecord, erase, files};
-use crate::worktree::Worktree;
+use crate::worktree::{Worktree, git};
 
 /// Where spaces wait to be deleted. Renaming one into here is the point of no return for it.
 const DOOMED: &str = "doomed";
@@ -16,8 +16,31 @@ const DOOMED: &str = "doomed";
 pub(super) fn remove(store: &Store, node: &Node, spaces: &[Space]) -> Result<()> {
     let entry = store.journal(&node.id, Action::Remove { project: node.project.clone() })?;
     let removed = condemn(node, spaces).and_then(|()| tidy(store, node));
-    // A node that could not go must be seen again.
-    entry.close().and(removed)
+    conclude(store, entry, removed)
+}
+
+/// Closes the journal entry of a removal, unless it has left a worktree taken apart half way. That one
+/// stays hidden, so that nothing takes it for whole, and each later command tries to finish.
+fn conclude(store: &Store, entry: Entry, removed: Result<()>) -> Result<()> {
+    match store.node(&entry.node).filter(is_decided) {
+        Some(node) => removed.with_context(|| {
+            format!(
+                "`{}` is only half removed; its work is safe, and the next command goes on",
+                node.handle()
+            )
+        }),
+        None => entry.close().and(removed),
+    }
+}
+
+/// Whether the node is a worktree whose checkout has been renamed aside.
+fn is_decided(node: &Node) -> bool {
+    node.as_worktree().is_some_and(|record| node.dir.join(DOOMED).join(record.at.space.name()).exists())
+}
+
+/// In store format 1, a removal that failed half way closed its journal entry all the same.
+pub(super) fn finish_if_decided(store: &Store, node: &Node) -> Result<()> {
+    if is_decided(node) { remove(store, node, &[]) } else { Ok(()) }
 }
 
 fn condemn(node: &Node, spaces: &[Space]) -> Result<()> {
@@ -37,11 +60,10 @@ fn condemn(node: &Node, spaces: &[Space]) -> Result<()> {
 /// Finishes what [`condemn`] has decided. It can run any number of times.
 fn tidy(store: &Store, node: &Node) -> Result<()> {
     let doomed = node.dir.join(DOOMED);
-    if let Some(worktree) = Worktree::of(store, node)
-        && doomed.join(worktree.record.at.space.name()).exists()
-    {
+    if let Some(worktree) = Worktree::of(store, node).filter(|_| is_decided(node)) {
+        let _lock = worktree.lock()?;
         worktree.stow(&doomed.join(worktree.record.at.space.name()))?;
-        worktree.dismantle()?;
+        git::retrying(|| worktree.dismantle())?;
         let mut marker = node.clone();
         marker.name = None;
         marker.kind = Kind::Worktree(WorktreeRecord { gone: true, ..worktree.record.clone() });
@@ -61,7 +83,9 @@ pub(super) fn put_back(store: &Store, entry: Entry) -> Result<()> {
         let stays = node.place().is_some_and(|at| at.space != Space::Volume)
             && (node.holds_files(Space::Volume)
                 || store.all_nodes()?.iter().any(|other| other.stands_on(&node)));
-        condemn(&node, if stays { &[Space::Held, Space::Tmp] } else { &Space::ALL })?;
+        if !is_decided(&node) {
+            condemn(&node, if stays { &[Space::Held, Space::Tmp] } else { &Space::ALL })?;
+        }
         tidy(store, &node)?;
     }
     entry.close()
@@ -76,7 +100,7 @@ pub(super) fn roll_back(store: &Store, entry: Entry) -> Result<()> {
     }
     let _lock = store.lock_project(project)?;
     if let Some(worktree) = node.as_ref().and_then(|node| Worktree::of(store, node)) {
-        worktree.dismantle()?;
+        git::retrying(|| worktree.dismantle())?;
     }
     erase(&store.node_dir(&entry.node))?;
     super::mount_points::sweep(store, project)?;
@@ -116,7 +140,7 @@ pub fn recover(store: &Store) -> Vec<anyhow::Error> {
             Some(node) => tidy(store, &node),
             None => erase(&store.node_dir(&entry.node)),
         };
-        entry.close().and(tidied)
+        conclude(store, entry, tidied)
     };
     match store.abandoned() {
         Ok(entries) => entries.into_iter().filter_map(|entry| finish(entry).err()).collect(),

@@ -13,8 +13,9 @@ use crate::Problem;
 use crate::recipe::{Egress, File, Layer, Registry};
 use crate::sandbox::init::MAX_PROCESSES;
 use crate::sandbox::{APPARMOR_FIX, Command, Host, Instance, NAMESPACE_FIXES, helper};
-use crate::store::{Kind, Store, files};
+use crate::store::{Kind, Node, Store, files};
 use crate::text::some_of;
+use crate::worktree::Worktree;
 
 const OLDEST_GIT: [u32; 2] = [2, 36];
 const LOW_ON_BYTES: u64 = 100 << 20;
@@ -57,6 +58,7 @@ pub fn examine(cx: &Context) -> Vec<Finding> {
     findings.push(must("git", git(boots)));
     findings.extend(cx.checkout.as_ref().map(|_| should("guard", guard(cx))));
     findings.push(must("store", store(&cx.store)));
+    findings.extend(worktrees(cx));
     if cx.store.has_image("shell") {
         let staged = Problem::new("a staged image stands in for the built-in one");
         findings.push(should(
@@ -172,6 +174,30 @@ fn guard(cx: &Context) -> Result<String> {
         Problem::new("it is not installed in this repository").hint("`git dabs hook install`")
     );
     Ok("it is installed in this repository".into())
+}
+
+/// One finding for each worktree that is damaged. Nothing is mended here.
+fn worktrees(cx: &Context) -> Vec<Finding> {
+    let examine = |node: &Node| {
+        let name = if node.project == cx.project_id { node.handle() } else { node.id.as_str() };
+        let (health, error) = match Worktree::of(&cx.store, node)?.damage() {
+            Ok(parts) if parts.is_empty() => return None,
+            Ok(parts) => {
+                let damage = Problem::new(format!("`{name}` has damage to {}", some_of(&parts)));
+                (
+                    Health::Warning,
+                    damage.hint(format!("`git dabs info {name}`, or any other use, mends it")).into(),
+                )
+            }
+            // Another project's repository may be on a disk that is not plugged in.
+            Err(error) if node.project != cx.project_id => {
+                (Health::Warning, error.context(format!("`{name}`")))
+            }
+            Err(error) => (Health::Failed, error.context(format!("`{name}`"))),
+        };
+        Some(finding("worktree", health, Err(error)))
+    };
+    cx.store.nodes().unwrap_or_default().iter().filter_map(examine).collect()
 }
 
 fn store(store: &Store) -> Result<String> {

@@ -24,7 +24,7 @@ pub fn prune(store: &Store, dry: bool) -> Result<Pruned> {
     let mut undo_entries = 0;
     for project in store.projects_with_undo_entries()? {
         undo_entries += match dry {
-            true => UndoEntry::all(store, &project)?.iter().filter(|entry| entry.has_expired()).count(),
+            true => UndoEntry::all(store, &project)?.iter().filter(|entry| entry.has_expired).count(),
             false => store.lock_project(&project).and_then(|_lock| UndoEntry::expire(store, &project))?,
         };
     }

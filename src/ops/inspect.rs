@@ -6,10 +6,10 @@ use anyhow::{Context as _, Result};
 use gix::bstr::{BStr, BString};
 
 use super::{Context, UndoEntry};
-use crate::store::Node;
+use crate::store::{Handles, Node};
 use crate::worktree::content::Change;
-use crate::worktree::review::{Ledger, Patch};
-use crate::worktree::{Proposal, Repo, Repos, Worktree};
+use crate::worktree::review::{Ledger, Patch, Review};
+use crate::worktree::{Proposal, Repos, Rescue, Worktree};
 
 pub struct Inspection<'a> {
     pub node: &'a Node,
@@ -17,8 +17,30 @@ pub struct Inspection<'a> {
     pub ledger: Ledger,
     /// What it holds that is in no diff.
     pub asides: Vec<String>,
-    /// Unless it has been removed.
-    worktree: Option<&'a Worktree<'a>>,
+    subject: Subject<'a>,
+}
+
+enum Subject<'a> {
+    Live(&'a Worktree<'a>),
+    Removed(&'a Rescue),
+}
+
+impl Inspection<'_> {
+    /// Records the mark for what `review` showed.
+    pub fn approve(&self, cx: &Context, review: &Review) -> Result<()> {
+        let repo = self.proposal.repo;
+        match self.subject {
+            Subject::Live(worktree) => worktree.keep_shown(review)?,
+            Subject::Removed(rescue) => rescue.keep(&cx.store, repo, review.holder(repo)?)?,
+        }
+        let _lock = cx.store.lock_reviews(&self.node.project)?;
+        self.ledger.approve(review)
+    }
+
+    pub fn revoke(&self, cx: &Context) -> Result<()> {
+        let _lock = cx.store.lock_reviews(&self.node.project)?;
+        self.ledger.revoke()
+    }
 }
 
 /// Each of these takes in what a submodule among `changes` has changed inside.
@@ -66,7 +88,10 @@ impl Inspection<'_> {
         changes: &[Change],
         mut look: impl FnMut(&BStr, &Proposal<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.worktree.map_or(Ok(()), |worktree| worktree.visit_submodules(changes, &mut look))
+        match self.subject {
+            Subject::Live(worktree) => worktree.visit_submodules(changes, &mut look),
+            Subject::Removed(_) => Ok(()),
+        }
     }
 }
 
@@ -77,11 +102,11 @@ fn joined(folder: &BStr, path: &BString) -> BString {
 /// Hands `look` the worktree that `handle` names. New objects go where `repos` says.
 pub fn inspect<T>(
     cx: &Context,
+    handles: &Handles,
     handle: &str,
     repos: &Repos,
     look: impl FnOnce(&Inspection<'_>) -> Result<T>,
 ) -> Result<T> {
-    let handles = cx.handles()?;
     let live = handles.worktree(handle);
     let is_exact = |node: &Node| node.id.as_str() == handle || node.name.as_deref() == Some(handle);
     if !live.as_ref().is_ok_and(|node| is_exact(node)) {
@@ -89,14 +114,15 @@ pub fn inspect<T>(
         if let Some(rescue) =
             entries.iter().flat_map(|entry| &entry.rescues).find(|rescue| is_exact(&rescue.node))
         {
-            let repo: &Repo = &*repos.open(&rescue.record().git_dir)?;
-            let (proposal, ledger) = (rescue.proposal(repo)?, Ledger::load(&rescue.folder)?);
+            let (repo, mut ledger) = (rescue.open()?, rescue.ledger()?);
+            ledger.keep_what_is_in(&repo);
+            let proposal = rescue.proposal(&repo)?;
             return look(&Inspection {
                 node: &rescue.node,
                 proposal,
                 ledger,
                 asides: Vec::new(),
-                worktree: None,
+                subject: Subject::Removed(rescue),
             });
         }
     }
@@ -116,6 +142,6 @@ pub fn inspect_node<T>(
         proposal: worktree.proposal(&work)?,
         ledger,
         asides: work.asides(),
-        worktree: Some(&worktree),
+        subject: Subject::Live(&worktree),
     })
 }

@@ -24,13 +24,17 @@ pub fn keep() -> Result<()> {
     let (keeper, brief) = Keeper::take_over::<Brief>()?;
     let store = Store::at(&brief.store)?;
     let node = store.node(&brief.node).context("the box has no node")?;
-    let parent = boxes::parent(&store, &node);
-    // Opened anew each time, so that an idle keeper holds no repository in memory.
-    let worktree = || Worktree::of(&store, parent.as_ref()?);
+    // Read anew each time, so that an idle keeper holds no repository in memory, and follows a moved one.
+    let on_worktree = |act: fn(&Worktree<'_>) -> Result<()>| {
+        boxes::parent(&store, &node)
+            .and_then(|parent| Some(act(&Worktree::of(&store, &parent)?)))
+            .unwrap_or(Ok(()))
+    };
 
     // The next command to sync meets the same failure and reports it. Here it only slows the pace.
-    let watched = keeper
-        .watch(&Instance::of(&node), || worktree().is_none_or(|worktree| boxes::refresh(&worktree).is_ok()));
-    let synced = worktree().map_or(Ok(()), |worktree| worktree.sync());
+    let watched = keeper.watch(&Instance::of(&node), || on_worktree(boxes::refresh).is_ok());
+    // The box may have filled the disk, and the sync needs room. `retire` tries this again.
+    let _ = Instance::of(&node).clear();
+    let synced = on_worktree(|worktree| worktree.sync());
     boxes::retire(&store, &node).and(watched).and(synced)
 }

@@ -5,6 +5,7 @@ mod context;
 mod destroy;
 pub mod doctor;
 pub mod guard;
+mod identity;
 mod images;
 mod init;
 mod inspect;

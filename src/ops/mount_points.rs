@@ -21,7 +21,7 @@ pub(super) fn note(store: &Store, node: &Node, plan: &mut Plan, place: Option<&N
     let made: Vec<_> = points.iter().flat_map(|point| point.ancestors().take_while(is_missing)).collect();
     if !made.is_empty() {
         let _lock = store.lock_project(&node.project)?;
-        let mut all = store.mount_points(&node.project)?;
+        let mut all = store.mount_points(&node.project);
         all.extend(made.into_iter().map(Path::to_owned));
         store.set_mount_points(&node.project, &all)?;
     }
@@ -36,7 +36,7 @@ pub(super) fn note(store: &Store, node: &Node, plan: &mut Plan, place: Option<&N
         .collect();
     if !rules.is_empty() {
         let file = Instance::of(node).scratch().join("exclude");
-        files::write(&file, rules)?;
+        files::write_derived(&file, rules)?;
         plan.mounts.push(Mount::read_only(file, EXCLUDE_IN_BOX));
     }
     Ok(())
@@ -54,7 +54,7 @@ fn ignore_rule(path: &Path) -> Vec<u8> {
 /// Deletes the project's mount points that are still empty, once it has no box left to use one.
 /// Call it with the project locked.
 pub(super) fn sweep(store: &Store, project: &NodeId) -> Result<()> {
-    let points = store.mount_points(project)?;
+    let points = store.mount_points(project);
     let may_use = |node: &Node| {
         node.project == *project && (Instance::of(node).is_live() || store.is_pending(&node.id))
     };

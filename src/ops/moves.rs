@@ -1,14 +1,14 @@
 //! Moving a base as part of an undo entry, forward or back, so that a crash leaves it at one end.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use gix::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, UndoEntry};
 use crate::Problem;
 use crate::store::{Action, Node, NodeId, Store};
-use crate::worktree::review::{Ledger, Review, Waiver};
-use crate::worktree::{Obstacle, Repo, Shift, Worktree, git};
+use crate::worktree::review::{Review, Waiver};
+use crate::worktree::{Obstacle, Repo, Rescue, Shift, Worktree, git};
 
 #[derive(Serialize, Deserialize)]
 pub struct Move {
@@ -42,7 +42,9 @@ impl UndoEntry {
         for (node, review) in waived {
             let adoption = planned.landed.iter_mut().filter(|adoption| adoption.worktree == node.id);
             for adoption in adoption {
-                adoption.waiver = Some(Ledger::load(&node.dir)?.waiver(&repo, &node.id, review)?);
+                let worktree = Worktree::of(&cx.store, node).context("it is no worktree")?;
+                worktree.keep_shown(review)?;
+                adoption.waiver = Some(worktree.ledger()?.waiver(review));
             }
         }
         if let Some(obstacle) = shift.obstacle(&repo)? {
@@ -54,8 +56,11 @@ impl UndoEntry {
 
     /// Fails if any base cannot go back, and says how to revert instead.
     pub fn check_reversible(&self) -> Result<()> {
-        for Move { shift, .. } in &self.moves {
+        for shift in self.shifts_to_reverse()? {
             let repo = Repo::open(&shift.git_dir)?;
+            if !repo.has_object(shift.to) {
+                bail!("nothing was undone: {} no longer has what landed", shift.short_name());
+            }
             let pushed = shift
                 .is_pushed(&repo)?
                 .then(|| Obstacle::new(format!("{} has been pushed", shift.short_name())));
@@ -74,9 +79,30 @@ impl UndoEntry {
     pub(super) fn reverse_moves(&mut self, cx: &Context) -> Result<()> {
         self.check_reversible()?;
         while let Some(last) = self.moves.last() {
-            self.journaled(cx, &Repo::open(&last.shift.git_dir)?, true)?;
+            let repo = Repo::open(&last.shift.git_dir)?;
+            if self.is_moot(&repo, &last.shift)? {
+                self.conclude(&cx.store, true, true)?;
+            } else {
+                self.journaled(cx, &repo, true)?;
+            }
         }
         Ok(())
+    }
+
+    /// Whether the user has since rewritten the landing out of the base. Then there is no move to take
+    /// back, and the removed worktrees may have the only copy of the work.
+    fn is_moot(&self, repo: &Repo, shift: &Shift) -> Result<bool> {
+        let has_it = |tip| anyhow::Ok(repo.has_object(shift.to) && repo.is_ancestor(shift.to, tip)?);
+        Ok(!self.rescues.is_empty() && !repo.tip(&shift.branch)?.map_or(Ok(false), has_it)?)
+    }
+
+    /// The moves that undoing the entry takes back.
+    pub fn shifts_to_reverse(&self) -> Result<Vec<&Shift>> {
+        let mut shifts = Vec::new();
+        for Move { shift, .. } in &self.moves {
+            shifts.extend((!self.is_moot(&Repo::open(&shift.git_dir)?, shift)?).then_some(shift));
+        }
+        Ok(shifts)
     }
 
     /// Runs the last move, or its reverse.
@@ -116,15 +142,16 @@ impl UndoEntry {
         for adoption in self.moves.last().iter().flat_map(|last| &last.landed).filter(|_| stands) {
             let node = store.node(&adoption.worktree).filter(|node| node.as_worktree().is_some());
             let rescue = self.rescues.iter().find(|rescue| rescue.node.id == adoption.worktree);
-            if let Some(worktree) =
-                node.as_ref().and_then(|node| Worktree::of(store, node)).filter(|_| is_landed)
-            {
+            let worktree = node.as_ref().and_then(|node| Worktree::of(store, node));
+            if let Some(worktree) = worktree.as_ref().filter(|_| is_landed) {
                 // The work has landed either way. Without this, its files just stay uncommitted there.
                 let _ = worktree.adopt(adoption.head, adoption.tip);
             }
-            let folder = node.as_ref().map(|node| &node.dir).or(rescue.map(|rescue| &rescue.folder));
-            if let Some((waiver, folder)) = adoption.waiver.as_ref().zip(folder) {
-                waiver.set(folder, is_landed)?;
+            let ledger = || worktree.as_ref().map(Worktree::ledger).or(rescue.map(Rescue::ledger));
+            if let Some(waiver) = &adoption.waiver
+                && let Some(ledger) = ledger()
+            {
+                waiver.set(&ledger?, is_landed)?;
             }
         }
         match self.moves.last_mut() {

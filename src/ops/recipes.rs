@@ -144,10 +144,15 @@ impl Context {
         })
     }
 
+    fn update_trust(&self, change: impl FnOnce(&mut Trust)) -> Result<()> {
+        self.claim()?;
+        Trust::update(&self.store, &self.project_id, change)
+    }
+
     /// Approves what the project now asks, and no longer anything else. Returns that, by who asks.
     pub fn trust(&self, registry: &Registry) -> Result<Vec<(String, Vec<Grant>)>> {
         let (of_file, include) = (self.trust_file(registry)?, Include::read(self.top())?);
-        Trust::update(&self.store, &self.project_id, |trust| trust.approve_include(&include.0))?;
+        self.update_trust(|trust| trust.approve_include(&include.0))?;
         Ok([vec![(include::FILE_NAME.to_owned(), Trust::default().pending_include(&include.0))], of_file]
             .concat())
     }
@@ -156,7 +161,7 @@ impl Context {
     pub fn trust_file(&self, registry: &Registry) -> Result<Vec<(String, Vec<Grant>)>> {
         registry.check_readable()?;
         let (site, mut approved) = (self.site(), Vec::new());
-        Trust::update(&self.store, &self.project_id, |trust| {
+        self.update_trust(|trust| {
             let Some(file) = registry.layer(Layer::Project) else { return };
             trust.forget(&file.path);
             for resolved in resolve_all(registry, file, &site) {
@@ -181,10 +186,10 @@ impl<'a> Chosen<'a> {
     /// Records those as approved. Call it only if there are none, or the user has agreed.
     pub fn approve(self, cx: &Context) -> Result<Trusted<'a>> {
         if self.resolved.found.file.layer == Layer::Project {
-            Trust::update(&cx.store, &cx.project_id, |trust| trust.approve(&self.resolved, &self.pending))?;
+            cx.update_trust(|trust| trust.approve(&self.resolved, &self.pending))?;
         }
         if !self.pending_include.is_empty() {
-            Trust::update(&cx.store, &cx.project_id, |trust| trust.approve_include(&self.include.0))?;
+            cx.update_trust(|trust| trust.approve_include(&self.include.0))?;
         }
         Ok(Trusted { resolved: self.resolved, include: self.include })
     }

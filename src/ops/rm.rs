@@ -1,6 +1,7 @@
 //! `rm`: a plan that says what would be lost, and its execution.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use gix::bstr::BString;
 
 use super::{Condition, Seen, UndoEntry, destroy, survey};
 use crate::Problem;
@@ -32,6 +33,8 @@ pub struct Doomed {
     pub keeps_volume: bool,
     /// The node remains: to own that volume, or as the parent of one that does.
     pub stays: bool,
+    /// The ignored files that are too large for its rescue.
+    pub lost_files: Vec<BString>,
 }
 
 impl Removal {
@@ -52,6 +55,9 @@ impl Removal {
             live: Instance::of(&seen.node).is_live(),
             keeps_volume: seen.spaces.volume && !with_volumes,
             stays: false,
+            lost_files: Worktree::of(store, &seen.node)
+                .zip(seen.work())
+                .map_or(Vec::new(), |(worktree, work)| worktree.ignored(work).lost),
             seen,
         };
         let mut nodes: Vec<_> = seen.into_iter().map(doom).collect();
@@ -89,10 +95,7 @@ impl Removal {
 
     /// Whether `undo` can bring back all that this takes.
     pub fn is_reversible(&self) -> bool {
-        self.nodes
-            .iter()
-            .filter_map(|doomed| doomed.seen.work())
-            .all(|work| work.files.scan.ignored.is_empty())
+        self.nodes.iter().all(|doomed| doomed.lost_files.is_empty())
     }
 
     pub fn needs(&self) -> Consent {
@@ -109,13 +112,16 @@ impl Removal {
     /// Stops the live boxes, and removes nothing. Their nodes stay.
     pub fn stop(&self, store: &Store) -> Result<()> {
         for node in self.live_boxes() {
-            let lock = store.lock_project(&node.project)?;
-            store
-                .node(&node.id)
-                .map(|mut node| node.update_box(|record| record.lasting = true))
-                .transpose()?;
+            // The keeper needs this lock to retire the node, so the record can wait until the box has
+            // ended and given its disk space back.
+            let (lock, instance) = (store.lock_project(&node.project)?, Instance::of(node));
+            instance.kill()?;
+            let cleared = instance.clear();
+            // On a disk that is still full, a node with nothing in it goes, and that loses nothing.
+            let _ = store.node(&node.id).map(|mut node| node.update_box(|record| record.lasting = true));
             drop(lock);
-            Instance::of(node).stop()?;
+            instance.stop()?;
+            cleared.or_else(|_| instance.clear())?;
         }
         Ok(())
     }
@@ -151,6 +157,10 @@ impl Removal {
                 Problem::new("there is more to lose now than when rm looked, so nothing was removed")
                     .hint("run it again to see what is there")
             );
+        }
+        for doomed in now.nodes.iter().filter(|doomed| !doomed.keeps_checkout()) {
+            let checked = Worktree::of(store, &doomed.seen.node).map(|worktree| worktree.check_refs_can_go());
+            checked.transpose().context("nothing was removed")?;
         }
         for project in &projects {
             let own = UndoEntry::new(store, project, "rm")?;
@@ -212,9 +222,14 @@ fn check_removable(store: &Store, node: &Node) -> Result<()> {
                 .hint("try again when it is done")
         );
     }
-    if let Some(worktree) = Worktree::of(store, node)
-        && let Some(reason) = worktree.lock_reason()?
-    {
+    let Some(worktree) = Worktree::of(store, node) else { return Ok(()) };
+    if worktree.moved_to().is_some() {
+        // A rescue could not have its files, and they would be left with no repository.
+        worktree
+            .check_checkout_is_in_place()
+            .with_context(|| format!("cannot remove `{}`", node.handle()))?;
+    }
+    if let Some(reason) = worktree.lock_reason()? {
         let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
         bail!(
             Problem::new(format!("the worktree `{}` is locked{reason}", node.handle()))

@@ -5,10 +5,11 @@ use gix::bstr::BString;
 
 use super::Context;
 use super::survey::in_parallel;
+use crate::Problem;
 use crate::sandbox::{Instance, Progress};
 use crate::store::{Kind, Node};
 use crate::worktree::review::Mark;
-use crate::worktree::{Repos, State, Work, Worktree};
+use crate::worktree::{Repos, State, Work, Worktree, git};
 
 pub struct Status {
     pub node: Node,
@@ -52,9 +53,17 @@ impl BoxStatus {
         nodes.iter().filter(|node| node.stands_on(place)).map(status).collect()
     }
 
-    /// Whether the command that it was booted for is still at work.
+    /// Whether anything is at work in it: the command that it was booted for, or one from `exec`.
     pub fn is_running(&self) -> bool {
-        self.command == Some(Progress::Running) || Instance::of(&self.node).has_foreground()
+        let instance = Instance::of(&self.node);
+        // Git tidies up in the background for a moment after each commit.
+        let stays_busy = || {
+            (0..10).all(|round| {
+                std::thread::sleep(std::time::Duration::from_millis(if round == 0 { 0 } else { 20 }));
+                instance.is_busy()
+            })
+        };
+        self.command == Some(Progress::Running) || instance.has_foreground() || stays_busy()
     }
 }
 
@@ -66,8 +75,8 @@ pub fn status(cx: &Context, repos: fn() -> Repos) -> Result<(Vec<Status>, Vec<No
     let statuses = in_parallel(&ours, repos, |repos, node| {
         let worktree = repos.worktree(&cx.store, node)?;
         let mut work = worktree.work();
-        let measures = measure(&worktree, &work)
-            .map_err(|error| work.unreadable.get_or_insert(format!("{error:#}")))
+        let measures = git::retrying(|| measure(&worktree, &work))
+            .map_err(|error| work.unreadable.get_or_insert(Problem::in_one_line(&error)))
             .ok();
         Some(Status { node: (*node).clone(), work, measures, boxes: BoxStatus::on(node, &nodes) })
     });
@@ -94,7 +103,7 @@ fn measure(worktree: &Worktree<'_>, work: &Work) -> Result<Measures> {
         conflicts: if work.state() == State::NoDiff || lacking.is_empty() {
             Vec::new()
         } else {
-            proposal.conflicts()?
+            [proposal.conflicts()?, proposal.conflict_markers(&lacking)?].concat()
         },
     })
 }

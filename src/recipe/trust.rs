@@ -4,13 +4,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, Egress, Layer, Location, Resolved, Site, SourceKind, Spanned};
-use crate::store::{Lock, NodeId, Store, erase, files};
+use crate::Problem;
+use crate::store::{Lock, NodeId, Relocation, Store, erase, files};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "grant", rename_all = "snake_case")]
@@ -102,7 +104,10 @@ pub struct Trust {
 
 impl Trust {
     pub fn load(store: &Store, project: &NodeId) -> Result<Self> {
-        Ok(files::read_json(&record(store, project))?.unwrap_or_default())
+        let damaged = || {
+            Problem::new("cannot tell what you have trusted").hint("`git dabs trust --revoke` starts over")
+        };
+        Ok(files::read_json(&record(store, project)).with_context(damaged)?.unwrap_or_default())
     }
 
     pub fn update(store: &Store, project: &NodeId, change: impl FnOnce(&mut Self)) -> Result<()> {
@@ -118,6 +123,31 @@ impl Trust {
             Ok(_) => Self::update(store, project, |trust| (trust.grants, trust.include) = Default::default()),
             Err(_) => erase(&record(store, project)),
         }
+    }
+
+    /// Carries the approvals for a repository's own files to where it has been moved.
+    pub fn relocate(store: &Store, project: &NodeId, relocation: &Relocation) -> Result<()> {
+        let moved = |mut path: PathBuf| {
+            relocation.apply(&mut path);
+            path
+        };
+        let moved_grant = |grant| match grant {
+            Grant::Origin { kind, path, ro } => Grant::Origin { kind, path: moved(path), ro },
+            Grant::Socket { socket } => Grant::Socket { socket: moved(socket.into()).display().to_string() },
+            Grant::Build { dockerfile, content, context } => {
+                Grant::Build { dockerfile: moved(dockerfile), content, context: moved(context) }
+            }
+            other => other,
+        };
+        Self::update(store, project, |trust| {
+            for grants in trust.grants.values_mut().flat_map(BTreeMap::values_mut) {
+                *grants = take(grants).into_iter().map(moved_grant).collect();
+            }
+            trust.grants =
+                take(&mut trust.grants).into_iter().map(|(file, rest)| (moved(file), rest)).collect();
+            trust.egress_in =
+                take(&mut trust.egress_in).into_iter().map(|(file, rest)| (moved(file), rest)).collect();
+        })
     }
 
     /// All that the recipe asks, approved or not.

@@ -11,8 +11,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal};
 use serde::{Deserialize, Serialize};
 
-use super::spawn;
 use super::wire::Channel;
+use super::{processes, spawn};
 use crate::store::{Lock, Node, erase, files};
 
 #[derive(Clone, Debug)]
@@ -56,6 +56,15 @@ impl Instance {
         Lock::is_held(&self.live_lock())
     }
 
+    /// Whether any command, or anything that one has left behind, is running in the box.
+    pub fn is_busy(&self) -> bool {
+        if !self.is_live() {
+            return false;
+        }
+        let Ok(Some(init)) = files::read_json::<Process>(&self.live_lock()) else { return true };
+        pid_namespace().ok() != Some(init.namespace) || processes::has_commands(init.pid)
+    }
+
     /// Says, for as long as it is kept, that the box's own command runs in someone's foreground.
     pub fn claim_foreground(&self) -> Result<Lock> {
         Lock::wait(&self.dir.join("foreground.lock"))
@@ -72,10 +81,13 @@ impl Instance {
 
     /// Kills every process in the box, and waits until the keeper has tidied up.
     pub fn stop(&self) -> Result<()> {
-        if let Some(init) = self.init()? {
-            kill(&init)?;
-        }
+        self.kill()?;
         Lock::await_release(&self.keeper_lock())
+    }
+
+    /// Kills every process in the box. It writes nothing, so it works on a full disk.
+    pub fn kill(&self) -> Result<()> {
+        self.init()?.map_or(Ok(()), |init| kill(&init))
     }
 
     /// A pidfd of the box's PID 1, while that lives.

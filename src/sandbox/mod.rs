@@ -16,6 +16,7 @@ mod loader;
 mod mount_point;
 mod network;
 mod plan;
+mod processes;
 mod relay;
 mod seccomp;
 mod spawn;

@@ -47,6 +47,16 @@ pub fn version(path: &Path) -> Option<(u64, i64, i64)> {
     path.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()))
 }
 
+/// Gives the file `from` the second name `to`, in place of what is there. Across file systems it is copied.
+pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    make_dirs(folder)?;
+    let make = |draft: &Path| fs::hard_link(from, draft).or_else(|_| fs::copy(from, draft).map(drop));
+    let draft = tempfile::Builder::new().make_in(folder, make)?;
+    // If both are one file already, the rename does nothing and the draft's name stays.
+    fs::rename(draft.path(), to).with_context(|| format!("cannot write {}", to.display()))
+}
+
 /// A temporary folder that other users cannot look into.
 pub fn private_temp_dir() -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("dabs-").permissions(fs::Permissions::from_mode(0o700)).tempdir()

@@ -2,34 +2,70 @@
 
 use anyhow::{Result, bail};
 
-use super::{Node, NodeId};
+use super::{Kind, Node, NodeId};
 use crate::Problem;
 
 /// The nodes among which a handle is looked up.
 pub struct Handles {
     pub nodes: Vec<Node>,
-    /// Names repeat across projects, so a match in this one wins.
+    /// Names repeat across projects, so inside one they mean its nodes alone.
     pub project: Option<NodeId>,
+    pub prefixes: Prefixes,
+}
+
+/// Which starts of a node's spellings stand for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prefixes {
+    Any,
+    /// For what discards or approves work. Once `fix` is gone, it must not come to mean `fix-login`.
+    OfIdsOnly,
 }
 
 impl Handles {
     /// Every node that `handle` could mean; at least one.
     pub fn all(&self, handle: &str) -> Result<Vec<&Node>> {
-        let matching = |test: &dyn Fn(&str) -> bool| -> Vec<&Node> {
-            self.nodes.iter().filter(|node| spellings(node).any(test)).collect()
+        let is_ours = |node: &Node| self.project.as_ref().is_none_or(|project| node.project == *project);
+        let is_named = |node: &Node| node.name.as_deref() == Some(handle);
+        let starts_any = |node: &Node| {
+            !handle.is_empty() && ids(node).chain(node.name.as_deref()).any(|whole| whole.starts_with(handle))
         };
-        let mut found = matching(&|spelling| spelling == handle);
-        let ours = |node: &&Node| Some(&node.project) == self.project.as_ref();
-        if found.iter().any(ours) {
-            found.retain(ours);
+        // An id begins with a word that may as well be a name, so only its digits make it an id.
+        let starts_id = |node: &Node| {
+            ids(node)
+                .any(|id| id.starts_with(handle) && id.rfind('-').is_some_and(|dash| handle.len() > dash + 1))
+        };
+        let tests: [&dyn Fn(&Node) -> bool; 4] = [
+            &|node| is_ours(node) && is_named(node),
+            &|node| ids(node).any(|id| id == handle),
+            &|node| is_ours(node) && self.prefixes == Prefixes::Any && starts_any(node),
+            &starts_id,
+        ];
+        let matching =
+            |test: &dyn Fn(&Node) -> bool| self.nodes.iter().filter(|node| test(node)).collect::<Vec<_>>();
+        if let Some(found) = tests.into_iter().map(matching).find(|found| !found.is_empty()) {
+            return Ok(found);
         }
-        if found.is_empty() && !handle.is_empty() {
-            found = matching(&|spelling| spelling.starts_with(handle));
+
+        let mut problem = Problem::new(format!("no node matches `{handle}`"));
+        let longer: Vec<_> =
+            matching(&|node| is_ours(node) && starts_any(node)).into_iter().map(Node::handle).collect();
+        if !longer.is_empty() {
+            problem = problem.hint(format!("this takes a whole name: {}", crate::text::some_of(&longer)));
         }
-        if found.is_empty() {
-            bail!(Problem::new(format!("no node matches `{handle}`")).hint("`git dabs ls` lists them"));
+        for node in matching(&is_named) {
+            problem = problem.hint(format!("another project has one: {}", self.describe(node)));
         }
-        Ok(found)
+        bail!(problem.hint("`git dabs ls` lists them"))
+    }
+
+    /// The node with its project, for a message about one that is not this project's.
+    pub fn describe(&self, node: &Node) -> String {
+        let folder = self.nodes.iter().find_map(|project| match &project.kind {
+            Kind::Project(found) if project.id == node.project => Some(found.path.display().to_string()),
+            _ => None,
+        });
+        let name = node.name.as_ref().map_or(String::new(), |name| format!(" ({name})"));
+        format!("{}{name}, of the project {}", node.id, folder.unwrap_or(node.project.to_string()))
     }
 
     pub fn one(&self, handle: &str) -> Result<&Node> {
@@ -65,9 +101,9 @@ impl Handles {
     }
 }
 
-fn spellings(node: &Node) -> impl Iterator<Item = &str> {
-    let instance = node.as_box().map(|record| record.instance.as_str());
-    [Some(node.id.as_str()), node.name.as_deref(), instance].into_iter().flatten()
+/// The spellings that are unique in the whole store.
+fn ids(node: &Node) -> impl Iterator<Item = &str> {
+    [node.id.as_str()].into_iter().chain(node.as_box().map(|record| record.instance.as_str()))
 }
 
 /// Refuses a name that would need quoting in a shell, or that git would not take as a branch.

@@ -63,7 +63,11 @@ pub struct Entry {
 
 impl Entry {
     pub fn close(self) -> Result<()> {
-        fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))
+        // After a power cut, an entry that came back would have a finished node rolled back.
+        let remove = || {
+            fs::remove_file(&self.path).and_then(|()| files::flush(self.path.parent().unwrap_or(&self.path)))
+        };
+        remove().with_context(|| format!("cannot remove {}", self.path.display()))
     }
 }
 
@@ -83,12 +87,20 @@ impl Store {
         lock.file()
             .write_all(&serde_json::to_vec(&Record { owner: std::process::id(), action: action.clone() })?)
             .context("cannot write to the store's journal")?;
+        lock.file().sync_all()?;
         fs::rename(&draft, &path)?;
+        files::flush(&self.root.join(FOLDER))?;
         Ok(Entry { node: node.clone(), action, path, _lock: lock })
     }
 
     pub fn is_pending(&self, node: &NodeId) -> bool {
         self.root.join(FOLDER).join(node.as_str()).exists()
+    }
+
+    /// What is being done to the node.
+    pub fn pending(&self, node: &NodeId) -> Option<Action> {
+        let record: Record = files::read_json(&self.root.join(FOLDER).join(node.as_str())).ok()??;
+        Some(record.action)
     }
 
     /// Takes over the entries of commands that died.

@@ -5,10 +5,12 @@
 mod copy;
 mod erase;
 pub mod files;
+mod flush;
 mod handle;
 mod journal;
 mod lock;
 mod node;
+mod projects;
 mod space;
 
 use std::collections::BTreeSet;
@@ -20,10 +22,12 @@ use anyhow::{Context, Result};
 
 pub use copy::copy_tree;
 pub use erase::erase;
-pub use handle::{Handles, check_name};
+pub use flush::flush_trees;
+pub use handle::{Handles, Prefixes, check_name};
 pub use journal::{Action, Entry};
 pub use lock::Lock;
 pub use node::{BoxRecord, Kind, Node, NodeId, Project, Workdir, WorktreeRecord, now, random_hex, slug};
+pub use projects::{Inode, Relocation, Sighting, mark_project, marked_project};
 pub use space::{Place, Space, Spaces};
 
 const MOUNT_POINTS: &str = "mount-points.json";
@@ -52,8 +56,13 @@ impl Store {
         &self.root
     }
 
-    /// The history that the private git dirs of a project borrow.
-    pub fn history(&self, project: &NodeId) -> PathBuf {
+    /// The packs from which a project's worktrees get their histories. It can be deleted at any time.
+    pub fn pack_cache(&self, project: &NodeId) -> PathBuf {
+        self.root.join("packs").join(project.as_str())
+    }
+
+    /// The packs that all of a project's worktrees shared in store format 1.
+    pub fn shared_history(&self, project: &NodeId) -> PathBuf {
         self.root.join("history").join(project.as_str())
     }
 
@@ -94,6 +103,11 @@ impl Store {
         Lock::wait(&self.folder("locks")?.join(project.as_str()))
     }
 
+    /// Held while a review is given or revoked, and from the last look at the reviews until they have landed.
+    pub fn lock_reviews(&self, project: &NodeId) -> Result<Lock> {
+        Lock::wait(&self.folder("locks")?.join(format!("{project}.reviews")))
+    }
+
     /// The node `id`, also while it is being made or removed.
     pub fn node(&self, id: &NodeId) -> Option<Node> {
         Node::load(id, self.node_dir(id))
@@ -128,16 +142,23 @@ impl Store {
         for space in Space::ALL {
             files::make_dirs(&node.space(space))?;
         }
-        node.save()
+        node.save()?;
+        Ok(files::flush(&self.root.join("nodes"))?)
     }
 
     /// The empty files and folders that a project's boots have made to mount things on.
-    pub fn mount_points(&self, project: &NodeId) -> Result<BTreeSet<PathBuf>> {
-        Ok(files::read_json(&self.node_dir(project).join(MOUNT_POINTS))?.unwrap_or_default())
+    /// If the list is lost, they stay where they are.
+    pub fn mount_points(&self, project: &NodeId) -> BTreeSet<PathBuf> {
+        let points: Option<Vec<PathBuf>> =
+            files::read_json(&self.node_dir(project).join(MOUNT_POINTS)).ok().flatten();
+        points.iter().flatten().map(|point| self.root.join(point)).collect()
     }
 
     pub fn set_mount_points(&self, project: &NodeId, points: &BTreeSet<PathBuf>) -> Result<()> {
-        files::write_json(&self.node_dir(project).join(MOUNT_POINTS), points)
+        // Those in the store are listed from its root, so that it can be moved.
+        let points: Vec<_> =
+            points.iter().map(|point| point.strip_prefix(&self.root).unwrap_or(point)).collect();
+        files::write_derived(&self.node_dir(project).join(MOUNT_POINTS), serde_json::to_vec(&points)?)
     }
 
     /// One of the store's own folders, made on first use.

@@ -19,7 +19,7 @@ pub struct Node {
     pub name: Option<String>,
     pub parent: Option<NodeId>,
     pub project: NodeId,
-    /// Milliseconds since the Unix epoch.
+    /// Milliseconds since the Unix epoch. In a project it only ever grows, whatever the clock does.
     pub created: u64,
     #[serde(flatten)]
     pub kind: Kind,
@@ -223,13 +223,13 @@ impl NodeId {
         Ok(Self(format!("{}-{}", slug(label), random_hex(4)?)))
     }
 
-    /// A project's id follows from its repository, so that finding it takes no search.
-    pub fn of_project(project: &Project) -> Result<Self> {
+    /// An id for a project that has none yet. `salt` tells it from others that have been at its path.
+    pub fn of_project(project: &Project, salt: &str) -> Result<Self> {
         let key = project.git_dir.as_ref().unwrap_or(&project.path);
         let hidden = key.file_name().is_some_and(|name| name == ".git" || name == ".bare");
         let named = key.parent().filter(|_| hidden).unwrap_or(key);
         let label = named.file_name().unwrap_or_default().to_string_lossy();
-        let digest = files::digest(key.as_os_str().as_encoded_bytes());
+        let digest = files::digest([key.as_os_str().as_encoded_bytes(), salt.as_bytes()].concat());
         Ok(Self(format!("{}-{}", slug(label.trim_end_matches(".git")), &digest[..8])))
     }
 

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail};
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
+use super::landing::Divergence;
+use super::provenance::Provenance;
 use super::{Repo, Worktree, git, refs};
 use crate::Problem;
 use crate::store::{WorktreeRecord, files};
@@ -84,11 +86,34 @@ pub struct Target {
     /// Only if it has commits that the branch lacks.
     pub upstream: Option<Base>,
     pub note: Option<String>,
+    /// With none, every commit that the base lacks counts as work.
+    pub provenance: Option<Provenance>,
 }
 
 impl Target {
     pub fn exactly(base: Base) -> Self {
-        Self { name: base.name, tip: base.tip, exists: true, upstream: None, note: None }
+        Self { name: base.name, tip: base.tip, exists: true, upstream: None, note: None, provenance: None }
+    }
+
+    /// The same worktree's work, measured against another branch.
+    pub fn redirected(&self, base: Base) -> Self {
+        Self { provenance: self.provenance.clone(), ..Self::exactly(base) }
+    }
+
+    /// The line from `tip` beside `base`, without the commits that the worktree's base has dropped.
+    pub(super) fn divergence<'a>(
+        &self,
+        repo: &'a Repo,
+        tip: ObjectId,
+        base: ObjectId,
+    ) -> Result<Divergence<'a>> {
+        let whole = Divergence::of(repo, tip, base)?;
+        match &self.provenance {
+            Some(provenance) => {
+                provenance.dropped_among(repo, &whole.commits).and_then(|dropped| whole.without(&dropped))
+            }
+            None => Ok(whole),
+        }
     }
 
     pub fn as_base(&self) -> Base {
@@ -115,6 +140,7 @@ impl Target {
                         exists: false,
                         upstream: None,
                         note,
+                        provenance: None,
                     });
                 }
             },
@@ -126,7 +152,7 @@ impl Target {
         {
             upstream = Some(Base { name, tip: remote });
         }
-        Ok(Self { name, tip, exists: true, upstream, note })
+        Ok(Self { name, tip, exists: true, upstream, note, provenance: None })
     }
 
     pub fn short_name(&self) -> &str {
@@ -148,9 +174,16 @@ fn renamed(repo: &Repo, old: &str) -> Result<Option<Base>> {
 
 impl Worktree<'_> {
     pub fn target(&self) -> Result<Target> {
+        let target = self.find_target()?;
+        let provenance = Provenance::new(target.tip, &self.own_refs()?, self.dir.clone());
+        // With the base gone, nothing says which of its commits were dropped and which just were not merged.
+        Ok(Target { provenance: target.exists.then_some(provenance), ..target })
+    }
+
+    fn find_target(&self) -> Result<Target> {
         if let Some(outer) = self.outer {
             let tip =
-                self.recorded_in(outer.target()?.tip)?.or(self.origin()?).context("its base is gone")?;
+                self.recorded_in(outer.find_target()?.tip)?.or(self.origin()?).context("its base is gone")?;
             return Ok(Target::exactly(Base { name: self.record.base.clone(), tip }));
         }
         Target::find(self.repo()?, &self.record.base, || self.origin()?.context("its base is gone"))

@@ -19,6 +19,8 @@ pub struct Landing<'a> {
     pub base: &'a str,
     /// What the two come to together.
     pub tree: ObjectId,
+    /// Ancestors of `tip` that the base has dropped, and must not get back.
+    pub dropped: &'a [ObjectId],
 }
 
 impl Repo {
@@ -26,7 +28,13 @@ impl Repo {
     pub fn land(&self, landing: &Landing<'_>, strategy: Strategy) -> Result<ObjectId> {
         let Landing { tip, onto, tree, .. } = *landing;
         let divergence = Divergence::of(self, tip, onto)?;
-        let is_ahead = divergence.fork == Some(onto) && self.tree_of(tip)? == tree;
+        let is_ahead = divergence.is_ahead() && landing.dropped.is_empty() && self.tree_of(tip)? == tree;
+        // A merge would make the dropped commits ancestors of the base again.
+        let strategy = if strategy == Strategy::Merge && !landing.dropped.is_empty() {
+            Strategy::Rebase
+        } else {
+            strategy
+        };
         let list = self.git([
             "rev-list",
             "--reverse",
@@ -35,7 +43,11 @@ impl Repo {
             &tip.to_string(),
             &format!("^{onto}"),
         ])?;
-        let own = || list.run()?.lines().map(git::parse_id).collect::<Result<Vec<_>>>();
+        let own = || {
+            let mut commits = list.run()?.lines().map(git::parse_id).collect::<Result<Vec<_>>>()?;
+            commits.retain(|id| !landing.dropped.contains(id));
+            anyhow::Ok(commits)
+        };
         match strategy {
             Strategy::Merge if is_ahead && self.config().boolean("merge.ff") != Some(false) => Ok(tip),
             Strategy::Merge => self.commit_tree(tree, &[onto, tip], &self.merge_message(landing)?, None),

@@ -1,22 +1,19 @@
 //! Making a worktree's branch and checkout, and taking them out of the repository again.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::thread;
 
 use anyhow::{Context, Result, bail};
 use gix::ObjectId;
-use gix::bstr::ByteSlice;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::fs::FileType;
 
 use super::git::Edits;
 use super::lfs::Audience;
-use super::refs;
-use super::scan::Pristine;
-use super::{Base, Checkout, Repo, Worktree};
+use super::review::Ledger;
+use super::{Base, Checkout, Repo, Worktree, git, refs};
 use crate::Problem;
-use crate::store::{erase, files};
+use crate::store::files;
 
 impl Worktree<'_> {
     /// Refuses a branch name that the repository has no room for.
@@ -38,18 +35,8 @@ impl Worktree<'_> {
     }
 
     /// Makes the branch at `start`, checks it out as `like` is, and seeds the private git dir.
-    pub fn cut(&self, base: &Base, start: ObjectId, like: &Checkout) -> Result<()> {
-        self.cut_with(base, start, like, !base.is_agents() && start == base.tip)
-    }
-
     /// The user's filters run only if `is_trusted`: no box has written any of the files.
-    pub(super) fn cut_with(
-        &self,
-        base: &Base,
-        start: ObjectId,
-        like: &Checkout,
-        is_trusted: bool,
-    ) -> Result<()> {
+    pub fn cut(&self, base: &Base, start: ObjectId, like: &Checkout, is_trusted: bool) -> Result<()> {
         let repo = self.repo()?;
         let mut edits = Edits::default();
         edits.swap(self.own_ref(refs::ORIGIN), None, start);
@@ -90,73 +77,21 @@ impl Worktree<'_> {
             thread::sleep(std::time::Duration::from_millis(20));
             fs::File::open(admin.join("index"))?.set_modified(std::time::SystemTime::now())?;
         }
-        Pristine::stamp(&self.cut_stamp())?;
         self.seed_index()?;
         if repo.index_in(&admin)?.entries().iter().any(|entry| entry.mode.is_submodule()) {
             self.edit_host_index(|_| Ok(()))?;
         }
-        self.mark_synced(start)?;
+        self.note_origin(start)?;
+        Ledger::start_over(&self.dir, repo, [])?;
+        self.mark_synced(start, Some(self.fingerprint()?))?;
         self.protect_own_checkout()
     }
 
-    /// Writes what `git worktree add` would, whole before it gets its name: another git that lists
-    /// worktrees fails on a half-made one.
-    pub(super) fn register(&self, start: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let draft = self.draft_dir();
-        files::make_dirs(&draft)?;
-        start(&draft)?;
-        if !draft.join("HEAD").exists() {
-            fs::write(draft.join("HEAD"), format!("ref: {}\n", self.branch_ref()))?;
-        }
-        fs::write(draft.join("commondir"), "../..\n")?;
-        fs::write(
-            draft.join("gitdir"),
-            [self.checkout().path().as_os_str().as_bytes(), b"/.git\n"].concat(),
-        )?;
-        self.link_checkout()?;
-        files::make_dirs(&self.record.git_dir.join("worktrees"))?;
-        fs::rename(&draft, self.admin_dir()).context("cannot register the worktree")
-    }
-
-    fn draft_dir(&self) -> std::path::PathBuf {
-        self.record.git_dir.join(format!("{}.dabs-draft", self.node.id))
-    }
-
-    fn link(&self) -> Vec<u8> {
-        [b"gitdir: ", self.admin_dir().as_os_str().as_bytes(), b"\n"].concat()
-    }
-
-    pub(super) fn is_linked(&self) -> bool {
-        let found = self
-            .checkout()
-            .open()
-            .and_then(|checkout| files::read_untrusted(checkout, ".git".as_ref(), 1 << 16));
-        found.is_ok_and(|found| found == self.link())
-    }
-
-    /// Makes the checkout's `.git` file lead to its git dir on the host.
-    pub(super) fn link_checkout(&self) -> Result<()> {
-        let path = self.checkout().path();
-        let checkout =
-            self.checkout().open().with_context(|| format!("cannot open the checkout {}", path.display()))?;
-        // Replacing it would lift the mask in a live box, so a sound one is left alone.
-        if self.is_linked() {
-            return Ok(());
-        }
-        // If it cannot go, creating it fails and says why.
-        let _ = rustix::fs::unlinkat(&checkout, ".git", AtFlags::empty());
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let created = rustix::fs::openat(&checkout, ".git", flags, Mode::from_raw_mode(0o644));
-        created
-            .and_then(|file| rustix::io::write(file, &self.link()))
-            .with_context(|| format!("cannot write {}/.git", path.display()))?;
-        Ok(())
-    }
-
-    /// The reason given to `git worktree lock`, while the worktree is locked.
-    pub fn lock_reason(&self) -> Result<Option<String>> {
-        Ok(files::read(&self.admin_dir().join("locked"))?
-            .map(|reason| reason.trim().to_str_lossy().into_owned()))
+    /// Fails if another git's lock would stop [`Self::dismantle`] half way.
+    pub fn check_refs_can_go(&self) -> Result<()> {
+        git::clear_dead_edits(&self.record.git_dir)?;
+        git::locks::check_free(&self.record.git_dir.join("packed-refs.lock"))?;
+        self.submodules().try_for_each(|submodule| submodule.check_refs_can_go())
     }
 
     /// Takes all that [`Self::cut`] made out of the repository, however far that got.
@@ -165,16 +100,14 @@ impl Worktree<'_> {
         if !self.record.git_dir.exists() {
             return Ok(());
         }
-        erase(&self.draft_dir())?;
-        files::if_present(fs::rename(self.admin_dir(), self.draft_dir()))?;
-        erase(&self.draft_dir())?;
+        self.unregister()?;
 
         let (repo, own, branch) = (self.repo()?, self.own_refs()?, self.branch_ref());
         let in_use = self.is_branch_elsewhere()?;
         let mut edits = Edits::default();
         self.keep_linked_commits(&own, &mut edits)?;
-        if let Some(tip) = repo.tip(&branch)?.filter(|_| own.contains_key(refs::ORIGIN.as_bytes()) && !in_use)
-        {
+        let tip = git::peek(&self.record.git_dir, repo.object_hash(), &branch)?;
+        if let Some(tip) = tip.filter(|_| own.contains_key(refs::ORIGIN.as_bytes()) && !in_use) {
             edits.delete(&branch, tip);
             edits.end_step();
         }

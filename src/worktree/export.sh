@@ -1,15 +1,36 @@
 # shellcheck shell=sh
-# Runs in a helper box. Moves the private git dir from commit "$1" to "$2", whose pack is on stdin.
-# The files are already there, since the host committed in the same checkout.
+# Runs in a helper box, and does in the private git dir what has been done in the checkout on the host.
+# The files are already there. Stdin is a pack of the objects that this needs. The arguments are one of:
+#
+#   move FROM TO                       the branch has moved
+#   begin-merge BASE OTHER MESSAGE     a merge of OTHER has stopped half way
+#   end-merge                          that merge was aborted
 set -eu
 
 git unpack-objects -q
 
-# The index goes first: behind the branch, it would make the box's next commit undo the host's.
-# The two-tree form keeps what the box has staged, and fails if that is in the way.
-export GIT_WORK_TREE=/dev/shm
-git read-tree -m -i "$1" "$2" || git read-tree -m -i "$2"
+markers='MERGE_HEAD MERGE_MODE MERGE_MSG AUTO_MERGE CHERRY_PICK_HEAD REVERT_HEAD'
+# shellcheck disable=SC2086 # One word a file.
+end_operation() { (cd "$GIT_DIR" && rm -f $markers); }
 
-# The base is read-only, so a HEAD that is on it has to come off.
-message='dabs: commit from the host'
-git update-ref -m "$message" HEAD "$2" "$1" || git update-ref --no-deref -m "$message" HEAD "$2" "$1"
+case $1 in
+move)
+    # The index goes first: behind the branch, it would make the box's next commit undo the host's.
+    # The two-tree form keeps what the box has staged, and fails if that is in the way.
+    { [ ! -e "$GIT_DIR/MERGE_HEAD" ] && git read-tree -m -i "$2" "$3" 2>/dev/null; } || git read-tree --reset -i "$3"
+    end_operation
+    # The base is read-only, so a HEAD that is on it has to come off.
+    message='dabs: commit from the host'
+    git update-ref -m "$message" HEAD "$3" "$2" || git update-ref --no-deref -m "$message" HEAD "$3" "$2"
+    ;;
+begin-merge)
+    git read-tree --reset -i HEAD
+    git read-tree -m -i --aggressive "$2" HEAD "$3"
+    printf '%s' "$4" >"$GIT_DIR/MERGE_MSG"
+    echo "$3" >"$GIT_DIR/MERGE_HEAD"
+    ;;
+end-merge)
+    git read-tree --reset -i HEAD
+    end_operation
+    ;;
+esac

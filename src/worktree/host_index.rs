@@ -16,22 +16,30 @@ impl Worktree<'_> {
     /// Moves the index between two commits. The files are already there, and git is kept from
     /// looking at them.
     pub(super) fn move_host_index(&self, from: ObjectId, to: ObjectId) -> Result<()> {
-        let repo = self.repo()?;
         self.edit_host_index(|git| {
             let (old, new) = (from.to_string(), to.to_string());
             // The two-tree form keeps what the user has staged, and fails if that is in the way.
-            if git(&["read-tree", "-m", "-i", &old, &new]).run().is_ok() {
+            // What a merge has staged is not the user's.
+            if self.merging_on_host().is_none() && git(&["read-tree", "-m", "-i", &old, &new]).run().is_ok() {
                 return Ok(());
             }
-            // An index with conflicts has no tree. Both sides of them are in commits, and the rest in the files.
-            if let Ok(tree) = git(&["write-tree"]).run() {
-                let staged = repo.scratch_commit(git::parse_id(tree)?, &[from], "Staged on the host")?;
-                let mut edits = Edits::default();
-                edits.set(self.own_ref(format!("{}{staged}", refs::KEPT)), staged);
-                edits.apply(repo, "staged on the host")?;
-            }
+            self.keep_staged(git, from)?;
             git(&["read-tree", "--reset", "-i", &new]).run().map(drop)
         })
+    }
+
+    /// Pins what is staged on top of `head`, before the index is reset.
+    pub(super) fn keep_staged(&self, git: &dyn Fn(&[&str]) -> Git, head: ObjectId) -> Result<()> {
+        // An index with conflicts has no tree. Both sides of those are in commits, and the rest in the files.
+        let (repo, Ok(tree)) = (self.repo()?, git(&["write-tree"]).run().and_then(git::parse_id)) else {
+            return Ok(());
+        };
+        let mut edits = Edits::default();
+        if tree != repo.tree_of(head)? {
+            let staged = repo.scratch_commit(tree, &[head], "Staged on the host")?;
+            edits.set(self.own_ref(format!("{}{staged}", refs::KEPT)), staged);
+        }
+        edits.apply(repo, "staged on the host")
     }
 
     /// Makes the index hold `tree`, whatever is staged.
@@ -47,6 +55,9 @@ impl Worktree<'_> {
         };
         let lines: Vec<_> =
             paths.iter().filter_map(|path| index.entry_by_path(path.as_ref())).flat_map(line).collect();
+        if lines.is_empty() {
+            return Ok(());
+        }
         self.edit_host_index(|git| git(&["update-index", "-z", "--index-info"]).feed(lines).map(drop))
     }
 

@@ -4,80 +4,88 @@
 //! stranger's push: every object is hashed and checked, and so is every link between them.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::process::Stdio;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 
 use super::git::Edits;
 use super::reflog::Reflog;
 use super::refs::{self, Refs};
-use super::{Repo, Worktree, git};
-use crate::sandbox::Access;
+use super::{Worktree, git};
 use crate::store::files;
 
 const MAX_LISTING_BYTES: u64 = 8 << 20;
-
-/// Smaller packs are unpacked, as `git fetch` would.
-const UNPACK_LIMIT: u32 = 100;
 
 /// What the helper box says of the private git dir.
 #[derive(Default)]
 struct Listing {
     head: Option<ObjectId>,
+    merging: Option<ObjectId>,
     /// By the names that they get in the repository.
     refs: Refs,
     log: Reflog,
 }
 
+pub struct Imported {
+    /// The box's `HEAD`, and the commit that it is merging.
+    pub head: Option<ObjectId>,
+    pub merging: Option<ObjectId>,
+    /// Why its other refs could not be brought along.
+    pub left_out: Option<anyhow::Error>,
+}
+
 impl Worktree<'_> {
-    /// Copies and pins the box's commits. Returns its `HEAD`, and why other refs were left out.
-    pub(super) fn import(&self, synced: ObjectId) -> Result<(Option<ObjectId>, Result<()>)> {
+    /// Copies and pins the box's commits.
+    pub(super) fn import(&self, synced: ObjectId) -> Result<Imported> {
         let known = self.own_refs()?;
         let have: BTreeSet<_> =
             known.values().copied().chain([synced]).chain(self.repo()?.tip(&self.record.base)?).collect();
         // One broken commit, dropped since or on a side branch, must not hold back all the others.
-        let (listing, rest) = match self.fetch(&have, "all").or_else(|_| self.fetch(&have, "refs")) {
-            Ok(listing) => (listing, Ok(())),
-            Err(error) => (Listing { refs: known.clone(), ..self.fetch(&have, "head")? }, Err(error)),
+        let (listing, left_out) = match self
+            .fetch(&have, &[], "all")
+            .or_else(|_| self.fetch(&have, &[], "refs"))
+        {
+            Ok(listing) => (listing, None),
+            Err(error) => (Listing { refs: known.clone(), ..self.fetch(&have, &[], "head")? }, Some(error)),
         };
         let own =
             listing.refs.iter().filter(|(name, _)| !name.starts_with_str(refs::STASH)).map(|(_, id)| *id);
         let (repo, shown) = (self.repo()?, self.base_in_box()?);
         let theirs = have.iter().copied().chain(repo.has_object(shown).then_some(shown));
-        let new =
-            repo.rev_walk(own.chain(listing.head).chain(listing.log.commits())).with_hidden(theirs).all()?;
-        self.note_written(new.map(|commit| Ok(commit?.id)).collect::<Result<Vec<_>>>()?.into_iter().rev())?;
+        let new = repo.commits_between(own.chain(listing.head).chain(listing.log.commits()), theirs)?;
+        self.note_written(new.into_iter().rev())?;
         self.pin(&known, &listing)?;
         self.import_lfs()?;
-        Ok((listing.head, rest))
+        let merging = listing.merging.filter(|id| repo.find_commit(*id).is_ok());
+        Ok(Imported { head: listing.head, merging, left_out })
     }
 
-    fn fetch(&self, have: &BTreeSet<ObjectId>, how_much: &str) -> Result<Listing> {
-        let have: String = have.iter().map(|id| format!("^{id}\n")).collect();
+    /// Copies all of the box's objects again but for what `have` reaches, and `wanted` if it has those.
+    pub(super) fn fetch_again(&self, have: &BTreeSet<ObjectId>, wanted: &[ObjectId]) -> Result<()> {
+        self.fetch(have, wanted, "all").or_else(|_| self.fetch(have, wanted, "head")).map(drop)
+    }
+
+    /// Copies the commits of the box's `HEAD`, and returns that.
+    pub(super) fn fetch_head(&self, have: ObjectId) -> Result<Option<ObjectId>> {
+        let have = [have].into_iter().chain(self.origin()?).collect();
+        Ok(self.fetch(&have, &[], "head")?.head)
+    }
+
+    fn fetch(&self, have: &BTreeSet<ObjectId>, wanted: &[ObjectId], how_much: &str) -> Result<Listing> {
+        let revisions = git::revisions(wanted.to_vec(), have.clone());
         let mut spool = tempfile::tempfile_in(&self.dir)?;
-        let (stdin, stdout) = (files::in_memory(have.as_bytes())?, spool.try_clone()?.into());
-        self.helper(
-            include_str!("import.sh"),
-            &[how_much, &self.base_in_box()?.to_string()],
-            Access::ReadOnly,
-            stdin,
-            stdout,
-        )?;
+        let arguments = [how_much, &self.base_in_box()?.to_string()];
+        let stdin = files::in_memory(revisions.as_bytes())?;
+        self.read_private_dir(include_str!("import.sh"), &arguments, stdin, spool.try_clone()?)?;
 
         spool.rewind()?;
         let mut reader = BufReader::new(&spool);
         let listing = Listing::read((&mut reader).take(MAX_LISTING_BYTES))?;
         let start = reader.stream_position()?;
-        let mut header = [0; 12];
-        reader.read_exact(&mut header).context("git sent no pack")?;
         spool.seek(SeekFrom::Start(start))?;
-        let [.., a, b, c, d] = header;
-        unpack(self.repo()?, spool, u32::from_be_bytes([a, b, c, d]))?;
-        Ok(listing)
+        self.repo()?.unpack(spool).map(|()| listing)
     }
 
     fn pin(&self, known: &Refs, listing: &Listing) -> Result<()> {
@@ -93,7 +101,7 @@ impl Worktree<'_> {
         );
         let seen =
             known.values().chain(wanted.values()).copied().chain(listing.head).chain(listing.log.commits());
-        let tips = tips(repo, seen.collect(), known.get(refs::ORIGIN.as_bytes()).copied())?;
+        let tips = repo.tips_among(seen.collect(), known.get(refs::ORIGIN.as_bytes()).copied())?;
         let tips: Refs = tips.into_iter().map(|id| (format!("{}{id}", refs::TIPS).into(), id)).collect();
 
         // Tips come first, so nothing is ever unreachable. Deletions come next, to make room for a
@@ -106,7 +114,7 @@ impl Worktree<'_> {
         };
         set(&mut edits, &tips);
         for (name, id) in known {
-            let replaceable = ![refs::ORIGIN, refs::DETACHED, refs::HOST, refs::KEPT]
+            let replaceable = ![refs::ORIGIN, refs::DETACHED, refs::HOST, refs::FORKS, refs::KEPT]
                 .iter()
                 .any(|kind| name.starts_with_str(kind));
             if replaceable && !wanted.contains_key(name) && !tips.contains_key(name) {
@@ -117,33 +125,6 @@ impl Worktree<'_> {
         set(&mut edits, &wanted);
         edits.apply(repo, "import")
     }
-}
-
-fn unpack(repo: &Repo, pack: File, objects: u32) -> Result<()> {
-    let arguments = match objects {
-        0 => return Ok(()),
-        1..UNPACK_LIMIT => ["unpack-objects", "--strict", "-q"],
-        _ => ["index-pack", "--strict", "--stdin"],
-    };
-    repo.git(arguments)?.connect(pack, Stdio::null()).map(drop)
-}
-
-/// Those of `commits` that no other one reaches, nor `origin`. Fails on anything but a commit.
-fn tips(
-    repo: &Repo,
-    mut commits: BTreeSet<ObjectId>,
-    origin: Option<ObjectId>,
-) -> Result<BTreeSet<ObjectId>> {
-    commits.iter().try_for_each(|id| repo.find_commit(*id).map(drop))?;
-    let mut walked = BTreeSet::new();
-    for commit in repo.rev_walk(commits.clone()).with_hidden(origin).all()? {
-        let commit = commit?;
-        walked.insert(commit.id);
-        for parent in &commit.parent_ids {
-            commits.remove(parent);
-        }
-    }
-    Ok(&commits & &walked)
 }
 
 impl Listing {
@@ -160,6 +141,7 @@ impl Listing {
             let rest = words.next().unwrap_or_default();
             match kind {
                 Some(b"head") => listing.head = Some(id),
+                Some(b"merging") => listing.merging = Some(id),
                 Some(b"log") => listing.log.0.push((id, rest.into())),
                 Some(b"stash") => listing.refs.extend([(format!("{}{id}", refs::STASH).into(), id)]),
                 Some(b"ref")

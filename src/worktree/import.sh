@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Runs in a helper box. Prints what the private git dir's refs point at, an empty line, and a pack.
 # "$1" says how much: all, refs (no reflog) or head. "$2" is the base's commit.
-# Stdin names commits that the host has, each after a ^.
+# Stdin names commits that the host has, each after a ^, and any others that it wants.
 set -eu
 
 reflog() {
@@ -12,6 +12,9 @@ listing=$(
     if head=$(git rev-parse --quiet --verify HEAD); then
         echo "head $head"
         [ "$1" != all ] || reflog 'log %H %gs' HEAD
+    fi
+    if other=$(git rev-parse --quiet --verify MERGE_HEAD) && [ "$(wc -l <"$GIT_DIR/MERGE_HEAD")" = 1 ]; then
+        echo "merging $other"
     fi
     [ "$1" != head ] || exit 0
     if stash=$(git rev-parse --quiet --verify refs/stash); then

@@ -3,7 +3,7 @@
 //! "A trial merge changes nothing" would not do. It calls work landed that a conflict merely hides,
 //! and misses a commit that undoes part of a squash.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use gix::ObjectId;
@@ -15,11 +15,16 @@ use super::content::{Body, Change, Verdict, Version};
 /// A line of commits beside a base.
 pub struct Divergence<'a> {
     repo: &'a Repo,
+    tip: ObjectId,
     pub base: ObjectId,
     /// Where they parted; `None` if they share no history.
     pub fork: Option<ObjectId>,
     /// The commits that are not ancestors of the base, newest first.
     pub commits: Vec<ObjectId>,
+    /// More such commits, which came from the base and which it has dropped. They are not the line's work.
+    pub dropped: Vec<ObjectId>,
+    /// What the work starts from: the fork's files, with the changes of the dropped commits.
+    pub start: ObjectId,
 }
 
 /// The versions that one file has had on the line.
@@ -37,23 +42,56 @@ impl<'a> Divergence<'a> {
             true => vec![tip],
             false => repo.merge_bases_many(tip, &[base])?.into_iter().map(gix::Id::detach).collect(),
         };
-        let walk = repo.rev_walk([tip]).with_hidden(forks.clone()).all()?;
-        let commits = walk.map(|commit| Ok(commit?.id)).collect::<Result<_>>()?;
-        Ok(Self { repo, base, fork: forks.first().copied(), commits })
+        let (commits, fork) = (repo.commits_between([tip], forks.clone())?, forks.first().copied());
+        let start = fork.map_or(Ok(repo.object_hash().empty_tree()), |fork| repo.tree_of(fork))?;
+        Ok(Self { repo, tip, base, fork, commits, dropped: Vec::new(), start })
     }
 
-    pub(super) fn forked_at_base(self) -> Self {
-        Self { fork: Some(self.base), ..self }
+    pub(super) fn forked_at_base(self) -> Result<Self> {
+        Ok(Self { fork: Some(self.base), start: self.repo.tree_of(self.base)?, ..self })
     }
 
-    pub fn fork_tree(&self) -> Result<ObjectId> {
-        self.fork.map_or(Ok(self.repo.object_hash().empty_tree()), |fork| self.repo.tree_of(fork))
+    /// The same line, with the changes of the `dropped` commits counted as there before its work began.
+    pub(super) fn without(mut self, dropped: &BTreeSet<ObjectId>) -> Result<Self> {
+        self.dropped = self.commits.extract_if(.., |id| dropped.contains(id)).collect();
+        let repo = self.repo;
+        let tips = Vec::from_iter(repo.tips_among(self.dropped.iter().copied().collect(), Some(self.base))?);
+        // As a rule they are simply the part of the line below the work.
+        if let [last] = tips[..]
+            && repo.merge_base(last, self.base)?.map(gix::Id::detach) == self.fork
+            && repo.commits_between([last], [self.base])?.len() == self.dropped.len()
+        {
+            return Ok(Self { start: repo.tree_of(last)?, ..self });
+        }
+        for id in self.dropped.iter().rev() {
+            let parents: Vec<_> = repo.find_commit(*id)?.parent_ids().map(gix::Id::detach).collect();
+            let before = match parents[..] {
+                [] => repo.object_hash().empty_tree(),
+                [parent] => repo.tree_of(parent)?,
+                _ => continue,
+            };
+            self.start = match repo.merge(before, self.start, repo.tree_of(*id)?)? {
+                Ok(merged) => merged,
+                Err(_) => repo.edit(
+                    self.start,
+                    repo.changes_of(*id)?.iter().map(|change| (&change.path, change.new)),
+                )?,
+            };
+        }
+        Ok(self)
+    }
+
+    /// Whether the line simply goes on from the base's tip.
+    pub fn is_ahead(&self) -> bool {
+        self.fork == Some(self.base) && self.dropped.is_empty()
     }
 
     /// Whether the base has all that the commits did.
     pub fn has_landed(&self) -> Result<bool> {
-        let Some(tip) = self.commits.first() else { return Ok(true) };
-        for (path, trail) in self.trails(self.repo.tree_of(*tip)?)? {
+        if self.commits.is_empty() {
+            return Ok(true);
+        }
+        for (path, trail) in self.trails(self.repo.tree_of(self.tip)?)? {
             if !self.has_file(path.as_ref(), &trail)? {
                 return Ok(false);
             }
@@ -63,7 +101,7 @@ impl<'a> Divergence<'a> {
 
     /// Each file that the commits touch, or in which the tree `last` differs from the fork.
     pub fn trails(&self, last: ObjectId) -> Result<BTreeMap<BString, Trail>> {
-        let (repo, fork) = (self.repo, self.fork_tree()?);
+        let (repo, fork) = (self.repo, self.start);
         let trail = |change: Change| {
             (change.path, Trail { at_fork: change.old, between: Vec::new(), last: change.new })
         };
@@ -130,11 +168,10 @@ impl<'a> Divergence<'a> {
 
     /// How many commits of the base's the line lacks.
     pub fn behind(&self) -> Result<usize> {
-        let tip = self.commits.first().copied().or(self.fork);
         Ok(if self.fork == Some(self.base) {
             0
         } else {
-            self.repo.rev_walk([self.base]).with_hidden(tip).all()?.count()
+            self.repo.rev_walk([self.base]).with_hidden([self.tip]).all()?.count()
         })
     }
 }

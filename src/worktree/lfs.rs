@@ -3,7 +3,7 @@
 //! A pointer is a file's SHA-256 and length, and the bytes lie in a folder under that digest.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
@@ -53,24 +53,30 @@ fn is_digest(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Which paths an index's attributes give to LFS.
+/// Which filter an index's attributes give to each path.
 pub struct Tracking<'a>(gix::AttributeStack<'a>);
 
 impl Tracking<'_> {
-    pub fn has(&mut self, path: &BStr) -> Result<bool> {
+    pub fn filter_of(&mut self, path: &BStr) -> Result<Option<BString>> {
         let mut found = self.0.selected_attribute_matches(["filter"]);
         self.0.at_entry(path, Some(Mode::FILE))?.matching_attributes(&mut found);
-        Ok(found
-            .iter_selected()
-            .any(|each| each.assignment.state.as_bstr().is_some_and(|name| name == FILTER)))
+        Ok(found.iter_selected().find_map(|each| each.assignment.state.as_bstr().map(ToOwned::to_owned)))
+    }
+
+    /// Whether that is LFS.
+    pub fn has(&mut self, path: &BStr) -> Result<bool> {
+        Ok(self.filter_of(path)?.is_some_and(|name| name == FILTER))
     }
 }
 
 impl Repo {
+    pub(super) fn tracking(&self, index: &Index) -> Result<Tracking<'_>> {
+        Ok(Tracking(self.attributes_only(index, Source::IdMapping)?))
+    }
+
     /// `None` unless the user has set LFS up.
     pub(super) fn lfs_tracking(&self, index: &Index) -> Result<Option<Tracking<'_>>> {
-        let stack = self.has_filter(FILTER).then(|| self.attributes_only(index, Source::IdMapping));
-        Ok(stack.transpose()?.map(Tracking))
+        self.has_filter(FILTER).then(|| self.tracking(index)).transpose()
     }
 
     fn lfs_objects(&self) -> PathBuf {
@@ -123,7 +129,8 @@ impl Repo {
         spares: &[PathBuf],
     ) -> Result<Vec<(BString, Pointer, PathBuf)>> {
         let (objects, mut found) = (self.lfs_objects(), Vec::new());
-        let Some(index) = objects.exists().then(|| self.index_from_tree(&tree)).transpose()? else {
+        let has_any = objects.exists() || spares.iter().any(|folder| folder.exists());
+        let Some(index) = has_any.then(|| self.index_from_tree(&tree)).transpose()? else {
             return Ok(found);
         };
         let Some(mut tracking) = self.lfs_tracking(&index)? else { return Ok(found) };
@@ -165,13 +172,16 @@ impl Worktree<'_> {
         for (_, pointer, object) in self.repo()?.lfs_files(tree, &[])? {
             let place = pointer.place(&shelves[audience as usize]);
             if !place.exists() && !pointer.place(&shelves[Audience::Project as usize]).exists() {
-                let folder = place.parent().unwrap_or(&place);
-                files::make_dirs(folder)?;
-                if fs::hard_link(&object, &place).is_err() {
-                    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-                    io::copy(&mut File::open(&object)?, draft.as_file_mut())?;
-                    draft.persist(&place)?;
+                let mut source = object;
+                if let Audience::Project = audience {
+                    // If the repository is on another disk, this is the one copy that all worktrees link to.
+                    let cached = pointer.place(&self.store.pack_cache(&self.node.project).join("lfs"));
+                    if !cached.exists() {
+                        files::link_or_copy(&source, &cached)?;
+                    }
+                    source = cached;
                 }
+                files::link_or_copy(&source, &place)?;
             }
         }
         Ok(())

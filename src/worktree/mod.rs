@@ -16,12 +16,17 @@ mod import;
 pub mod include;
 mod landing;
 mod lfs;
+mod merging;
+mod objects;
 mod obstacles;
 mod private;
 mod proposal;
 mod protect;
+mod provenance;
 mod reflog;
 mod refs;
+mod registration;
+mod repair;
 mod rescue;
 pub mod review;
 pub mod scan;
@@ -45,7 +50,8 @@ pub use git::Repo;
 pub use obstacles::{Obstacle, UsersCheckout};
 pub use private::EXCLUDE_IN_BOX;
 pub use proposal::Proposal;
-pub use rescue::Rescue;
+pub use repair::Depth;
+pub use rescue::{IGNORED_LIMITS, Ignored, Rescue};
 pub use shift::Shift;
 pub use state::{State, Work};
 
@@ -162,11 +168,6 @@ impl<'a> Worktree<'a> {
     /// Whether another checkout of the repository's has the branch.
     fn is_branch_elsewhere(&self) -> Result<bool> {
         Ok(self.repo()?.checkouts_on(&self.branch_ref())?.iter().any(|git_dir| *git_dir != self.admin_dir()))
-    }
-
-    /// A file that says when the checkout had exactly the files of the commit that it was cut from.
-    fn cut_stamp(&self) -> PathBuf {
-        self.dir.join("cut")
     }
 
     fn branch_ref(&self) -> String {

@@ -33,10 +33,10 @@ impl Worktree<'_> {
 
 impl<'a> Proposal<'a> {
     pub fn new(repo: &'a Repo, head: ObjectId, snapshot: ObjectId, target: Target) -> Result<Self> {
-        let mut divergence = Divergence::of(repo, head, target.tip)?;
+        let mut divergence = target.divergence(repo, head, target.tip)?;
         // What the worktree has taken from the upstream, or landed there, is not its own either.
         if let Some(upstream) = target.upstream.as_ref().filter(|_| !divergence.commits.is_empty()) {
-            let remote = Divergence::of(repo, head, upstream.tip)?;
+            let remote = target.divergence(repo, head, upstream.tip)?;
             if remote.commits.len() < divergence.commits.len()
                 || remote.has_landed()? && !divergence.has_landed()?
             {
@@ -49,7 +49,7 @@ impl<'a> Proposal<'a> {
     /// All that differs from `base` to `head`, as if they had forked there.
     pub(super) fn between(repo: &'a Repo, base: Base, head: ObjectId) -> Result<Self> {
         let (divergence, snapshot) =
-            (Divergence::of(repo, head, base.tip)?.forked_at_base(), repo.tree_of(head)?);
+            (Divergence::of(repo, head, base.tip)?.forked_at_base()?, repo.tree_of(head)?);
         Ok(Self {
             repo,
             head,
@@ -72,7 +72,7 @@ impl<'a> Proposal<'a> {
     pub fn lacking(&self) -> Result<Vec<Change>> {
         let mut lacking = Vec::new();
         for (path, trail) in &self.trails {
-            if self.divergence.fork == Some(self.divergence.base) {
+            if self.divergence.is_ahead() {
                 lacking.push(Change { path: path.clone(), old: trail.at_fork, new: trail.last });
             } else if !self.divergence.has_file(path.as_ref(), trail)? {
                 lacking.push(self.rest_of(path.as_ref(), trail)?);
@@ -86,8 +86,7 @@ impl<'a> Proposal<'a> {
     /// taken it. After a squash, git would see the same change on both sides and call it a conflict.
     pub fn ancestor(&self) -> Result<ObjectId> {
         let mut landed = Vec::new();
-        for (path, trail) in self.trails.iter().filter(|_| self.divergence.fork != Some(self.divergence.base))
-        {
+        for (path, trail) in self.trails.iter().filter(|_| !self.divergence.is_ahead()) {
             let version = if self.divergence.has_file(path.as_ref(), trail)? {
                 trail.last
             } else {
@@ -95,7 +94,7 @@ impl<'a> Proposal<'a> {
             };
             landed.extend((version != trail.at_fork).then_some((path, version)));
         }
-        self.repo.edit(self.divergence.fork_tree()?, landed)
+        self.repo.edit(self.divergence.start, landed)
     }
 
     fn on_base(&self, path: &BStr) -> Result<Version> {

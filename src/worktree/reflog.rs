@@ -15,13 +15,17 @@ pub struct Reflog(pub Vec<(ObjectId, BString)>);
 impl Reflog {
     /// That of a checkout's git dir on the host.
     pub fn on_host(git_dir: &Path) -> Result<Self> {
-        let bytes = files::read(&git_dir.join("logs/HEAD"))?.unwrap_or_default();
-        let lines = gix::refs::file::log::iter::forward(&bytes);
-        Ok(Self(
-            lines
-                .map(|line| line.map(|line| (line.new_oid(), line.message.to_owned())))
-                .collect::<Result<_, _>>()?,
-        ))
+        Self::at(&git_dir.join("logs/HEAD"))
+    }
+
+    pub fn at(path: &Path) -> Result<Self> {
+        Ok(Self::parse(&files::read(path)?.unwrap_or_default()))
+    }
+
+    /// Like git, it passes over a line that a crash has cut short.
+    pub fn parse(bytes: &[u8]) -> Self {
+        let lines = gix::refs::file::log::iter::forward(bytes).flatten();
+        Self(lines.map(|line| (line.new_oid(), line.message.to_owned())).collect())
     }
 
     pub fn commits(&self) -> impl Iterator<Item = ObjectId> {
@@ -31,6 +35,20 @@ impl Reflog {
     /// The commits that `git commit` made in this checkout.
     pub fn made_here(&self) -> impl Iterator<Item = ObjectId> {
         self.0.iter().filter(|(_, why)| why.starts_with(b"commit")).map(|(id, _)| *id)
+    }
+
+    /// Those, and the ones that a rebase, a cherry-pick or the like wrote here.
+    pub fn written_here(&self) -> impl Iterator<Item = ObjectId> {
+        let only_moves = |why: &BString| {
+            ["checkout", "reset", "dabs"].iter().any(|verb| why.starts_with_str(verb))
+                || ["Fast-forward", "(start)", "(finish)", "(abort)"]
+                    .iter()
+                    .any(|words| why.contains_str(words))
+        };
+        self.0
+            .iter()
+            .filter(move |(_, why)| why.starts_with(b"commit") || !only_moves(why))
+            .map(|(id, _)| *id)
     }
 
     /// The commits that `HEAD` had moved on to while detached, when it went elsewhere. Those that an

@@ -8,6 +8,7 @@
 //! | `stash/<commit>` | each of its stash entries |
 //! | `detached/<commit>` | commits that it left behind on a detached `HEAD` |
 //! | `host/<commit>` | commits from the host that lost a race with the box's |
+//! | `forks/<commit>` | commits of the base that it has taken in since |
 //! | `kept/<commit>` | what a review showed, and what an undone rescue held |
 //! | `tips/<commit>` | whatever else keeps every commit ever seen reachable |
 
@@ -27,6 +28,7 @@ pub const WORKTREES: &str = "worktrees/";
 pub const STASH: &str = "stash/";
 pub const DETACHED: &str = "detached/";
 pub const HOST: &str = "host/";
+pub const FORKS: &str = "forks/";
 pub const KEPT: &str = "kept/";
 pub const TIPS: &str = "tips/";
 

@@ -12,7 +12,7 @@ use gix::objs::tree::EntryKind;
 use rustix::fs::OFlags;
 
 use super::content::{Body, Version};
-use super::scan::{Pristine, Reader, Scan};
+use super::scan::{Reader, Scan};
 use super::{Worktree, git};
 use crate::store::files;
 
@@ -102,6 +102,7 @@ impl Worktree<'_> {
     }
 
     pub(super) fn files(&self) -> Result<Files> {
+        self.check_checkout_is_in_place()?;
         let (repo, checkout) = (self.repo()?, self.checkout().open().context("cannot open the checkout")?);
         // A sync moves the index and then the branch, and must not be seen half way.
         let lock = self.lock()?;
@@ -115,18 +116,8 @@ impl Worktree<'_> {
             true => BTreeMap::new(),
             false => differences(&repo.index_from_tree(&committed)?.into(), &index),
         };
-        let pristine = match Pristine::stamped(&self.cut_stamp()).zip(self.origin()?) {
-            Some((stamp, origin)) => {
-                let changes = repo.changes(repo.tree_of(origin)?, committed)?;
-                Some(Pristine::new(
-                    stamp,
-                    changes.iter().map(|change| &change.path).chain(staged_on_host.keys()),
-                ))
-            }
-            None => None,
-        };
 
-        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref(), pristine.as_ref())?;
+        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
         scan.nested.extend(self.worktrees_in_box(checkout.as_fd())?);
         scan.nested.sort();
         scan.nested.dedup();
@@ -135,7 +126,7 @@ impl Worktree<'_> {
         });
         let advanced: BTreeMap<_, _> = self.advanced_submodules(&index)?.into_iter().collect();
         scan.changed.extend(advanced.keys().cloned());
-        let mount_points = self.store.mount_points(&self.node.project)?;
+        let mount_points = self.store.mount_points(&self.node.project);
         scan.untracked.retain(|path| {
             let path = path.to_path_lossy();
             !mount_points.contains(&self.checkout().path().join(&path))

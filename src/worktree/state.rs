@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use gix::ObjectId;
 use gix::bstr::{BString, ByteSlice};
 use serde::Serialize;
 
-use super::landing::Divergence;
 use super::reflog::Reflog;
 use super::snapshot::Files;
-use super::{Worktree, git, refs};
+use super::{Depth, Worktree, git, refs};
+use crate::Problem;
 use crate::text::{count, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -56,16 +56,27 @@ pub struct Submodule {
 impl Worktree<'_> {
     /// The one state function. It syncs first, so it speaks of the box's commits too.
     pub fn work(&self) -> Work {
-        let operation = git::operation_in(&self.admin_dir()).or(git::operation_in(&self.private_dir()));
-        let mut work = Work { operation, ..Work::default() };
+        let mut work = Work::default();
+        // The failure is in the last result too.
+        let _ = git::retrying(|| {
+            work = self.look();
+            ensure!(work.state() != State::Unreadable);
+            Ok(())
+        });
+        work
+    }
+
+    fn look(&self) -> Work {
         // Theirs go first, as in a sync.
         let inner: Vec<_> = self
             .submodules()
-            .map(|submodule| (submodule.path_in_outer().to_owned(), submodule.work()))
+            .map(|submodule| (submodule.path_in_outer().to_owned(), submodule.look()))
             .collect();
-        let steps =
-            [self.sync_own(), self.weigh_commits(&mut work), self.files().map(|files| work.files = files)];
-        work.unreadable = steps.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));
+        let synced = self.sync_own(Depth::Full);
+        let operation = git::operation_in(&self.admin_dir()).or(git::operation_in(&self.private_dir()));
+        let mut work = Work { operation, ..Work::default() };
+        let steps = [synced, self.weigh_commits(&mut work), self.files().map(|files| work.files = files)];
+        work.unreadable = steps.into_iter().find_map(Result::err).map(|error| Problem::in_one_line(&error));
         for (path, inner) in inner {
             let is_linked = self
                 .link_at(&work.files, path.as_ref())
@@ -90,11 +101,16 @@ impl Worktree<'_> {
             if counted.contains(&tip) {
                 continue;
             }
-            let local = Divergence::of(repo, tip, target.tip)?;
+            let local = target.divergence(repo, tip, target.tip)?;
+            if label.is_none() && !local.dropped.is_empty() {
+                let dropped = count(local.dropped.len(), "commit");
+                work.base_note =
+                    Some(format!("{} has dropped {dropped} that it came with", target.short_name()));
+            }
             let landed = match &target.upstream {
                 _ if local.has_landed()? => Some((target.short_name(), local.commits.is_empty())),
                 Some(upstream) => {
-                    let remote = Divergence::of(repo, tip, upstream.tip)?;
+                    let remote = target.divergence(repo, tip, upstream.tip)?;
                     remote.has_landed()?.then(|| (upstream.short_name(), remote.commits.is_empty()))
                 }
                 None => None,
@@ -112,7 +128,7 @@ impl Worktree<'_> {
             }
             // An earlier commit of a landed line may itself have content that the base lacks, and
             // rightly so: a later one replaced it.
-            counted.extend(local.commits.into_iter().chain([tip]));
+            counted.extend(local.commits.into_iter().chain(local.dropped).chain([tip]));
         }
         Ok(())
     }
@@ -128,7 +144,12 @@ impl Worktree<'_> {
         }
         let is_ref = |name: &[u8]| repo.try_find_reference(name.as_bstr()).is_ok_and(|found| found.is_some());
         let left_behind = Reflog::on_host(&self.admin_dir())?.left_behind(is_ref);
-        for tip in self.last_synced()?.into_iter().chain(self.head()?).chain(left_behind) {
+        for tip in self
+            .last_synced()
+            .into_iter()
+            .chain(self.head()?)
+            .chain(left_behind.into_iter().filter(|id| repo.has_object(id)))
+        {
             lines.push((Some(describe(&refs::DETACHED.into(), tip)), tip));
         }
         Ok(lines)

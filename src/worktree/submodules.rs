@@ -15,8 +15,7 @@ use super::content::Change;
 use super::git::Edits;
 use super::refs::{self, Refs};
 use super::{Base, Checkout, Proposal, Repo, Worktree};
-use crate::sandbox::Instance;
-use crate::store::{Place, WorktreeRecord, erase, files};
+use crate::store::{Place, WorktreeRecord, files};
 
 /// What `.gitmodules` declares and a tree has.
 pub(super) struct Declared {
@@ -149,45 +148,11 @@ impl Worktree<'_> {
                     common_dir: record.git_dir.clone(),
                 };
                 files::make_dirs(&submodule.dir)?;
-                submodule.cut_with(&base, start, &like, is_trusted)
+                submodule.cut(&base, start, &like, is_trusted)
             };
             cut().with_context(|| format!("in the submodule {path}"))?;
         }
         Ok(())
-    }
-
-    /// Makes a submodule a worktree of a copy that has been cloned anew, at the commit `start`.
-    pub(super) fn rejoin(&self, start: ObjectId) -> Result<()> {
-        let repo = self.repo().ok().filter(|repo| repo.has_object(start));
-        let repo =
-            repo.context("your copy of it is gone, and `git submodule update --init` brings that back")?;
-        let mut edits = Edits::default();
-        for name in [self.own_ref(refs::ORIGIN).to_string(), self.branch_ref()] {
-            if repo.tip(&name)?.is_none() {
-                edits.swap(name, None, start);
-            }
-        }
-        edits.apply(repo, "rejoin")?;
-        let (admin, folder) = (self.admin_dir(), self.checkout().open()?);
-        let is_empty = files::names_in(&files::path_of(&folder))?.is_empty();
-        erase(&self.cut_stamp())?;
-        erase(&admin)?;
-        self.register(|_| Ok(()))?;
-        let read = |mode| {
-            repo.in_checkout(&admin, &self.checkout().path())?
-                .git(["read-tree", "--reset", mode, "HEAD"])
-                .run()
-        };
-        // Git follows symlinks on the way to a checkout, so no box may be there to plant one.
-        read(if is_empty && !self.is_in_use()? { "-u" } else { "-i" }).map(drop)
-    }
-
-    fn is_in_use(&self) -> Result<bool> {
-        Ok(self
-            .store
-            .all_nodes()?
-            .iter()
-            .any(|other| other.stands_on(self.node) && Instance::of(other).is_live()))
     }
 
     /// The submodules that a box can be given.

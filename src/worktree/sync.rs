@@ -1,8 +1,6 @@
 //! Keeping the branch on the host and the box's `HEAD` at one commit.
 
-use std::io::Seek;
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use gix::ObjectId;
@@ -11,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::git::Edits;
 use super::lfs::Audience;
 use super::reflog::Reflog;
-use super::refs;
-use super::{Worktree, Writes, git};
-use crate::sandbox::Access;
+use super::repair::Depth;
+use super::{Worktree, Writes, git, refs};
+use crate::Problem;
 use crate::store::{Lock, files};
+
+pub const RECORD: &str = "sync.json";
 
 /// Where both sides last stood. It is written last, so a sync that dies is simply done again.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +24,15 @@ struct Synced {
     commit: ObjectId,
     /// Of the private git dir, taken before it was imported.
     fingerprint: String,
+    /// The commit that both sides were merging.
+    #[serde(default)]
+    merging: Option<String>,
+}
+
+impl Synced {
+    fn merging(&self) -> Option<ObjectId> {
+        git::parse_id(self.merging.as_ref()?).ok()
+    }
 }
 
 impl Worktree<'_> {
@@ -31,52 +40,74 @@ impl Worktree<'_> {
     ///
     /// If both have moved the box's line wins, and the host's tip is kept as a side branch.
     pub fn sync(&self) -> Result<()> {
-        // Theirs go first, so that no link on the branch leads to a commit that the host lacks.
-        let inner: Vec<_> = self.submodules().map(|submodule| submodule.sync()).collect();
-        self.sync_own().and(inner.into_iter().collect())
+        self.sync_to(Depth::Quick)
     }
 
-    pub(super) fn sync_own(&self) -> Result<()> {
-        if self.repos.is_some_and(|repos| repos.writes == Writes::Memory) {
+    /// The same, after a search for damage that goes as deep as `depth`.
+    pub fn sync_to(&self, depth: Depth) -> Result<()> {
+        // Theirs go first, so that no link on the branch leads to a commit that the host lacks.
+        let inner: Vec<_> = self.submodules().map(|submodule| submodule.sync_to(depth)).collect();
+        self.sync_own(depth).and(inner.into_iter().collect())
+    }
+
+    pub(super) fn sync_own(&self, depth: Depth) -> Result<()> {
+        if self.is_read_only() {
             return Ok(());
         }
-        let _lock = self.lock()?;
-        if self.outer.is_some() && !self.admin_dir().join("index").exists() {
-            let start = self.base_in_box()?;
-            self.save_synced(start, String::new())?;
-            self.lasting().rejoin(start)?;
-        }
-        let last: Synced =
-            files::read_json(&self.sync_record())?.context("the worktree's node has lost a file")?;
-        let (synced, fingerprint) = (last.commit, self.fingerprint()?);
-        let host = git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref())?;
-        if fingerprint == last.fingerprint
-            && !host.map_or(Ok(false), |host| self.has_moved_on_host(synced, host))?
+        let lock = self.lock()?;
+        self.repair(&lock, depth)?;
+        let last = self.synced()?;
+        let host = git::peek(&self.record.git_dir, last.commit.kind(), &self.branch_ref())?;
+        if self.fingerprint()? == last.fingerprint
+            && self.merging_on_host() == last.merging()
+            && !host.map_or(Ok(false), |host| self.has_moved_on_host(last.commit, host))?
         {
             return Ok(());
         }
 
         // What a sync writes must last, whatever this worktree's repository was opened for.
-        self.lasting().catch_up(synced, fingerprint)
+        let lasting = self.lasting();
+        lasting.check_not_removed()?;
+        lasting.catch_up(&lock).or_else(|error| {
+            lasting.repair_after_failure(&lock).map_err(|_| error)?;
+            lasting.catch_up(&lock)
+        })
     }
 
-    fn catch_up(&self, synced: ObjectId, fingerprint: String) -> Result<()> {
-        let on_host = || git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref());
-        let repo = self.repo()?;
+    pub(super) fn is_read_only(&self) -> bool {
+        self.repos.is_some_and(|repos| repos.writes == Writes::Memory)
+    }
+
+    fn catch_up(&self, lock: &Lock) -> Result<()> {
+        let (repo, last, fingerprint) = (self.repo()?, self.synced()?, self.fingerprint()?);
+        let synced = last.commit;
         self.note_written(Reflog::on_host(&self.admin_dir())?.made_here().filter(|id| repo.has_object(id)))?;
 
-        let failure = "cannot bring the box's commits home";
-        let (in_box, rest) = self.import(synced).context(failure)?;
+        let failure = || {
+            let cause = Problem::new("cannot bring the box's commits home");
+            cause.hint(format!(
+                "`git dabs up --worktree {}` opens a box in which to mend them",
+                self.node.handle()
+            ))
+        };
+        let was_replaying = self.is_box_replaying();
+        let imported = self.import(synced).with_context(failure)?;
+        // Half way through a rebase, `HEAD` is at the base and has none of the work.
+        let in_box = imported.head.filter(|_| !was_replaying && !self.is_box_replaying());
+
         // The host is ahead if the box stood still, or if a sync that died had got as far as the box.
         let follows = |in_box, host| {
             anyhow::Ok(
                 in_box == synced || repo.is_ancestor(synced, in_box)? && repo.is_ancestor(in_box, host)?,
             )
         };
-        let commit = match (in_box, on_host()?) {
+        let mut merging_in_box = imported.merging;
+        let commit = match (in_box, git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref())?) {
             (Some(in_box), host) if host == Some(in_box) => in_box,
             (Some(in_box), Some(host)) if self.has_moved_on_host(synced, host)? && follows(in_box, host)? => {
-                self.move_box(in_box, host).context("cannot give the box the host's commits")?;
+                self.export(lock, in_box, host, &["move", &in_box.to_string(), &host.to_string()])
+                    .context("cannot give the box the host's commits")?;
+                merging_in_box = None;
                 host
             }
             (Some(in_box), host) if in_box != synced => {
@@ -86,8 +117,23 @@ impl Worktree<'_> {
             }
             _ => synced,
         };
-        self.save_synced(commit, if rest.is_ok() { fingerprint } else { String::new() })?;
-        rest.context(failure)
+        if commit != synced {
+            self.note_forks(synced, commit)?;
+        }
+        let merging = match in_box.is_some() && self.is_on_branch()? {
+            true => {
+                self.share_merge(lock, commit, merging_in_box, last.merging().filter(|_| commit == synced))?
+            }
+            false => None,
+        };
+        let fingerprint = if imported.left_out.is_none() { fingerprint } else { String::new() };
+        self.save_synced(&Synced { commit, fingerprint, merging: merging.map(|id| id.to_string()), ..last })?;
+        imported.left_out.map_or(Ok(()), |error| Err(error.context(failure())))
+    }
+
+    /// Whether the box is in a rebase or a bisection, which pass over commits that are not its work.
+    fn is_box_replaying(&self) -> bool {
+        git::REPLAY_MARKERS.iter().any(|name| self.private_dir().join(name).symlink_metadata().is_ok())
     }
 
     /// Unless the branch is checked out here, a commit on it has not changed the box's files.
@@ -101,9 +147,9 @@ impl Worktree<'_> {
         if head == tip {
             return Ok(());
         }
-        self.note_written([tip])?;
         // Whatever keeps the box from being synced shows in the worktree's state.
         let _ = self.sync();
+        self.note_written([tip])?;
         let lock = self.lock()?;
         if self.is_on_branch()? && self.repo()?.tip(&self.branch_ref())? == Some(head) {
             self.move_host(head, Some(head), tip)?;
@@ -113,25 +159,36 @@ impl Worktree<'_> {
         Ok(())
     }
 
-    pub(super) fn mark_synced(&self, commit: ObjectId) -> Result<()> {
-        let _lock = self.lock()?;
-        self.save_synced(commit, self.fingerprint()?)
+    /// Records that both sides are at `commit`. With no fingerprint, the next sync imports all the same.
+    pub(super) fn mark_synced(&self, commit: ObjectId, fingerprint: Option<String>) -> Result<()> {
+        self.save_synced(&Synced {
+            format: 1,
+            commit,
+            fingerprint: fingerprint.unwrap_or_default(),
+            merging: None,
+        })
     }
 
-    pub(super) fn last_synced(&self) -> Result<Option<ObjectId>> {
-        Ok(files::read_json::<Synced>(&self.sync_record())?.map(|last| last.commit))
+    /// `None` if the record of it is lost.
+    pub(super) fn last_synced(&self) -> Option<ObjectId> {
+        self.synced().ok().map(|last| last.commit)
     }
 
-    fn save_synced(&self, commit: ObjectId, fingerprint: String) -> Result<()> {
-        files::write_json(&self.sync_record(), &Synced { format: 1, commit, fingerprint })
+    fn synced(&self) -> Result<Synced> {
+        files::read_json(&self.sync_record())?.context("the worktree's node has lost a file")
     }
 
-    pub(super) fn lock(&self) -> Result<Lock> {
+    fn save_synced(&self, synced: &Synced) -> Result<()> {
+        files::write_derived(&self.sync_record(), serde_json::to_vec(synced)?)
+    }
+
+    /// Held by whoever syncs, repairs or takes apart the worktree.
+    pub fn lock(&self) -> Result<Lock> {
         Lock::wait(&self.dir.join("sync.lock"))
     }
 
     fn sync_record(&self) -> PathBuf {
-        self.dir.join("sync.json")
+        self.dir.join(RECORD)
     }
 
     fn move_host(&self, synced: ObjectId, from: Option<ObjectId>, to: ObjectId) -> Result<()> {
@@ -143,25 +200,24 @@ impl Worktree<'_> {
             edits.set(self.own_ref(format!("{}{host}", refs::HOST)), host);
             edits.end_step();
         }
-        ensure!(!self.is_branch_elsewhere()?, "it is checked out in another worktree");
+        ensure!(
+            !self.is_branch_elsewhere()?,
+            Problem::new("it is checked out in another worktree").hint("switch that one to another branch")
+        );
         if self.is_on_branch()? {
             self.move_host_index(from.unwrap_or(synced), to)?;
+            self.end_operation_on_host()?;
         }
         edits.swap(self.branch_ref(), from, to);
         edits.apply(repo, "commit from the box")
     }
 
-    fn move_box(&self, from: ObjectId, to: ObjectId) -> Result<()> {
-        let (repo, base) = (self.repo()?, self.base_in_box()?);
-        let mut revisions = format!("{to}\n^{from}\n");
-        if repo.has_object(base) {
-            revisions += &format!("^{base}\n");
-        }
-        let mut pack = tempfile::tempfile_in(&self.dir)?;
-        repo.git(["pack-objects", "--revs", "--stdout", "--quiet"])?.feed_into(revisions, &pack)?;
-        pack.rewind()?;
+    /// Runs `export.sh` on a private git dir that has the commit `from`, and sends `to` along.
+    pub(super) fn export(&self, lock: &Lock, from: ObjectId, to: ObjectId, arguments: &[&str]) -> Result<()> {
+        let repo = self.repo()?;
+        let base = Some(self.base_in_box()?).filter(|base| repo.has_object(base));
+        let pack = repo.pack_of([to], base.into_iter().chain([from]), &[], &self.dir)?;
         self.show_lfs(repo.tree_of(to)?, Audience::Worktree)?;
-        let (from, to) = (from.to_string(), to.to_string());
-        self.helper(include_str!("export.sh"), &[&from, &to], Access::Writable, pack, Stdio::null())
+        self.change_private_dir(lock, include_str!("export.sh"), arguments, &[], pack)
     }
 }

@@ -62,7 +62,7 @@ fn a_live_box_rebases_onto_a_main_that_has_moved() {
     w.ok("git gc -q --prune=now");
     w.exec("w", "git rebase -q main; git fsck; git gc -q");
     assert_eq!(w.ok("git log -2 --format=%s dabs/w"), "b\nm19");
-    assert!(w.ok("ls ~/.dabs/history/*/objects/pack/*.pack").lines().count() <= 16);
+    assert!(w.ok("ls ~/.dabs/nodes/*/history/objects/pack/*.pack").lines().count() <= 16);
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn a_side_branch_that_cannot_come_home_holds_back_no_other() {
 #[test]
 fn a_shallow_base_can_move() {
     let w = World::new();
-    w.ok("git clone -q --depth 1 file://$PWD ../r; commit b; commit c; cd ../r
+    let id = w.ok("git clone -q --depth 1 file://$PWD ../r; commit b; commit c; cd ../r
           git dabs up --no-command --base origin/main --name w; git fetch -q --depth 1");
-    assert_eq!(w.exec("w", "git log --format=%s origin/main"), "c");
+    assert_eq!(w.exec(&id, "git log --format=%s origin/main"), "c");
 }

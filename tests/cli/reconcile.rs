@@ -244,10 +244,10 @@ fn a_stacked_worktree_lands_once_the_one_under_it_has() {
 #[test]
 fn the_plan_names_what_rides_along_and_what_rm_takes_for_good() {
     let w = World::new();
-    let plan = w.exits(0, "git branch release; commit .gitignore '*.env'; agent w 'commit b; touch my.env'; git dabs reconcile --dry --rm --onto release");
+    let plan = w.exits(0, "git branch release; commit .gitignore '*.env'; agent w 'commit b; touch my.env; truncate -s 17M big.env'; git dabs reconcile --dry --rm --onto release");
     assert_has(
         &(plan.stdout + &plan.stderr),
-        &["with 1 commit of its own base", "ignored files of w for good: my.env"],
+        &["with 1 commit of its own base", "ignored files of w for good: big.env"],
     );
 }
 

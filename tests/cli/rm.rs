@@ -63,11 +63,11 @@ fn ignored_files_are_named_but_are_not_work() {
 fn a_refusal_anywhere_removes_nothing() {
     let w = World::new();
     w.ok("git dabs up wt --name w1; git dabs up --name w2 -- touch new");
-    assert_has(&w.refused("git dabs rm w -y --force"), &["--multiple"]);
+    assert_has(&w.refused("git dabs rm w -y"), &["--multiple"]);
     w.refused("git dabs rm w1 w2 -y");
     w.refused("git dabs rm w1 nonesuch -y");
     assert_eq!(w.ok("state w1; state w2"), "no-diff\nhas work");
-    assert_eq!(w.ok("git dabs rm w -y --force --multiple; git dabs ls --json"), "[]");
+    assert_eq!(w.ok("git dabs rm w2 -y --force; git dabs up wt --name w3; git dabs rm w -y --multiple; git dabs ls --json"), "[]");
 }
 
 #[test]

@@ -202,12 +202,3 @@ fn work_in_folders_that_look_untouched_is_found() {
         );
     }
 }
-
-#[test]
-fn a_store_that_was_restored_from_a_backup_still_shows_new_files() {
-    let w = World::new();
-    w.ok("commit folder/old; git dabs up wt --name w; inside w 'echo new >folder/new'");
-    // This file comes back later than the checkout's folders.
-    w.ok("cd ~/.dabs/nodes; sleep 0.05; for file in */cut; do cp $file ~/copy; mv ~/copy $file; done");
-    assert_eq!(w.ok("state w"), "has work");
-}

@@ -7,7 +7,7 @@ fn each_worktree_gets_a_row_that_fits() {
     let w = World::new();
     w.ok(r#"for name in clean clash a-very-long-name-for-a-worktree; do git dabs up wt --name $name; done
             inside clash 'commit a theirs'; git dabs review clash --approve; inside clash 'touch more'
-            inside a-very 'seq 20000 >big'; git dabs review a-very --approve
+            inside a-very 'seq 20000 >big'; git dabs review a-very-long-name-for-a-worktree --approve
             git dabs up --worktree a-very --detach -- sh -c 'exit 143'; git dabs wait a-very || true
             git dabs up --name busy --detach -- sleep 600; commit a ours"#);
     let expected = "\
@@ -47,7 +47,7 @@ fn an_unreadable_worktree_is_shown_beside_the_others() {
     w.ok(r#"for name in bad lost good; do git dabs up wt --name $name; done
             echo '{' >"$(git dabs cd bad)/../../node.json"; rm -r "$(git dabs cd lost)""#);
     assert_eq!(w.ok("git dabs status --json | jq -r '.[].state' | xargs"), "unreadable no-diff unreadable");
-    assert_has(&w.ok("git dabs status"), &["lost: cannot open the checkout"]);
+    assert_has(&w.ok("git dabs status"), &["lost: its checkout is gone"]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn clean_worktrees_sweeps_only_what_has_nothing_to_lose() {
           git dabs up r --name boxed -- touch /node/f; git dabs up r --name beside -- touch /parent/f
           git dabs up --name landed -- git commit -q --allow-empty -m x; git dabs rm --clean-worktrees");
     assert_eq!(w.ok("git dabs status --json | jq -r '.[].name' | xargs"), "live dirty boxed beside");
-    w.refused("echo '*.log' >.git/info/exclude; git dabs up -- touch x.log; git dabs rm --clean-worktrees");
+    w.refused("echo '*.log' >.git/info/exclude; git dabs up -- truncate -s 17M x.log; git dabs rm --clean-worktrees");
 }
 
 #[test]

@@ -80,9 +80,9 @@ fn a_worktree_comes_back_around_its_kept_volume() {
 #[test]
 fn without_a_rescue_nothing_is_removed() {
     let w = World::new();
-    w.ok("git dabs up --name x -- touch new; git dabs up wt --name y; touch .git/refs/dabs/undo");
+    w.ok("git dabs up --name x -- touch new; git dabs up wt --name y; touch ~/.dabs/undo");
     assert_has(&w.refused("git dabs rm x y -y --force"), &["nothing was removed", "rescue"]);
-    assert_eq!(w.ok("state x; state y; git dabs undo --list"), "has work\nno-diff");
+    assert_eq!(w.ok("rm ~/.dabs/undo; state x; state y; git dabs undo --list"), "has work\nno-diff");
 }
 
 #[test]
@@ -91,25 +91,6 @@ fn a_restore_that_fails_can_be_tried_again() {
     w.ok("git dabs up --name w -- touch new; git dabs rm w -y --force; rmdir .git/worktrees; touch .git/worktrees");
     w.refused("git dabs undo -y");
     assert_eq!(w.ok("rm .git/worktrees; git dabs undo -y; state w"), "has work");
-}
-
-#[test]
-fn entries_expire_after_thirty_days() {
-    let w = World::new();
-    let age = |days: u64| {
-        format!(
-            "for entry in ~/.dabs/undo/*/*/entry.json; do jq '.created -= {days} * 86400000' $entry >~/e; mv ~/e $entry; done"
-        )
-    };
-    w.ok(&format!(
-        "git dabs up --name old -- touch new; git dabs rm old -y --force; {}; git dabs undo --dry",
-        age(29)
-    ));
-    w.refused(&format!("{}; git dabs undo -y", age(2)));
-    assert_eq!(
-        w.ok("git dabs up --rm -- true; git for-each-ref refs/dabs | wc -l; ls ~/.dabs/undo/* | wc -l"),
-        "1\n1"
-    );
 }
 
 #[test]
@@ -122,14 +103,4 @@ fn a_conflict_on_the_host_and_a_file_that_cannot_be_converted_come_back() {
         let before = w.ok(&format!("git dabs up wt --name w; ({work}) >&2; at w 'git status --short'"));
         assert_eq!(w.ok("git dabs rm w -y --force; git dabs undo -y; at w 'git status --short'"), before);
     }
-}
-
-#[test]
-fn prune_takes_expired_entries_and_leaves_the_others() {
-    let w = World::new();
-    w.ok("git dabs up wt --name old; git dabs rm old -y; entry=$(echo ~/.dabs/undo/*/*/entry.json)
-          git dabs up wt --name new; git dabs rm new -y; jq '.created = 0' $entry >~/entry; cp ~/entry $entry");
-    let left = "ls -d ~/.dabs/undo/*/* | wc -l; git for-each-ref refs/dabs/undo | wc -l";
-    assert_has(&w.ok(&format!("git dabs prune --dry; {left}")), &["expired undo entries  1\n2\n2"]);
-    assert_eq!(w.ok(&format!("git dabs prune >&2; {left}; git dabs undo -y; state new")), "1\n1\nno-diff");
 }

@@ -12,7 +12,7 @@ use gix::bstr::{BString, ByteSlice};
 pub use incoming::Update;
 
 use self::suspects::Suspects;
-use super::Context;
+use super::{Context, UndoEntry};
 use crate::recipe::{FILE_NAME, File, Layer, Report, Severity};
 use crate::store::Node;
 use crate::worktree::{Repo, Repos, Worktree};
@@ -63,7 +63,7 @@ pub fn commit(cx: &Context, index: Option<&Path>) -> Result<Verdict> {
     }
 
     let nodes = cx.store.nodes()?;
-    let suspects = Suspects::gather(cx, &nodes, &repos, &repo)?;
+    let suspects = Suspects::gather(cx, &nodes, &repos, repo.clone())?;
     verdict.offences = suspects.offences(&changes)?;
     verdict.is_strict = is_strict(&repo)?;
     verdict.waiting = if verdict.is_strict { all_unreviewed(cx)? } else { suspects.waiting()? };
@@ -75,7 +75,7 @@ pub fn push(cx: &Context, remote: &str, updates: &[Update]) -> Result<Verdict> {
     let Some(checkout) = &cx.checkout else { return Ok(Verdict::default()) };
     let (repos, nodes) = (Repos::default(), cx.store.nodes()?);
     let repo = repos.open(&checkout.common_dir)?;
-    let suspects = Suspects::gather(cx, &nodes, &repos, &repo)?;
+    let suspects = Suspects::gather(cx, &nodes, &repos, repo.clone())?;
     let Some(oldest) = suspects.nodes().min_by_key(|node| node.created) else {
         return Ok(Verdict::default());
     };
@@ -91,8 +91,30 @@ pub fn push(cx: &Context, remote: &str, updates: &[Update]) -> Result<Verdict> {
             || update.local_ref.starts_with("refs/heads/dabs/") && !is_base && update.remote.is_none()
     };
     let updates: Vec<_> = updates.iter().filter(|update| !is_for_review(update)).collect();
-    let changes = incoming::pushed(&repo, remote, &updates, suspects.origin_of(oldest)?)?;
+    let changes = incoming::pushed(
+        &repo,
+        remote,
+        &updates,
+        suspects.origin_of(oldest)?.filter(|id| repo.has_object(id)),
+    )?;
     Ok(Verdict { offences: suspects.offences(&changes)?, ..Verdict::default() })
+}
+
+/// Whether `commit` has any file as a worktree wrote it, with no review since.
+pub(super) fn has_unreviewed_files(cx: &Context, repo: &Repo, commit: gix::ObjectId) -> Result<bool> {
+    let nodes = cx.store.nodes()?;
+    let ours = nodes.iter().filter(|node| node.project == cx.project_id);
+    let mut ledgers: Vec<_> = ours.filter_map(|node| Worktree::of(&cx.store, node)?.ledger().ok()).collect();
+    let entries = UndoEntry::list(&cx.store, &cx.project_id)?;
+    ledgers.extend(entries.iter().flat_map(|entry| &entry.rescues).filter_map(|rescue| rescue.ledger().ok()));
+    let tree = repo.tree_of(commit)?;
+    for change in ledgers.iter().flat_map(|ledger| ledger.unreviewed()).filter(|change| change.new.is_some())
+    {
+        if repo.version(tree, change.path.as_ref())? == change.new {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn is_strict(repo: &Repo) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! The project's worktrees, removed ones too, as places that a change may have come from.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 
 use anyhow::Result;
 use gix::ObjectId;
@@ -10,14 +11,15 @@ use crate::ops::{Context, UndoEntry};
 use crate::store::Node;
 use crate::worktree::content::{Body, Change};
 use crate::worktree::review::Ledger;
-use crate::worktree::{Repo, Repos, Worktree};
+use crate::worktree::{Depth, Repo, Repos, Worktree};
 
 /// A shorter hunk, such as one import, is too likely to be the user's own.
 const LEAST_LETTERS: usize = 20;
 const MOST_HUNKS: usize = 50;
 
 pub struct Suspects<'a> {
-    repo: &'a Repo,
+    /// It can read the objects of the rescues too.
+    repo: Rc<Repo>,
     all: Vec<Suspect<'a>>,
 }
 
@@ -30,7 +32,7 @@ struct Suspect<'a> {
 }
 
 impl<'a> Suspects<'a> {
-    pub fn gather(cx: &'a Context, nodes: &'a [Node], repos: &'a Repos, repo: &'a Repo) -> Result<Self> {
+    pub fn gather(cx: &'a Context, nodes: &'a [Node], repos: &'a Repos, mut repo: Rc<Repo>) -> Result<Self> {
         let is_ours = |node: &Node| {
             node.as_worktree().is_some_and(|record| Some(&record.git_dir) == cx.project.git_dir.as_ref())
         };
@@ -38,23 +40,32 @@ impl<'a> Suspects<'a> {
         for worktree in
             nodes.iter().filter(|node| is_ours(node)).filter_map(|node| repos.worktree(&cx.store, node))
         {
+            // It is of another repository, which once had this path.
+            if worktree.check_repository().is_err() {
+                continue;
+            }
             // Commits that cannot be imported cannot be merged either, and its files are still looked at.
             let _ = worktree.sync();
-            all.push(Suspect {
-                node: worktree.node.clone(),
-                ledger: worktree.ledger()?,
-                origin: None,
-                live: Some(worktree),
-            });
+            let mut ledger = worktree.ledger()?;
+            if !ledger.is_readable_in(&repo) {
+                let _ = worktree.sync_to(Depth::Full);
+                ledger = worktree.ledger()?;
+                ledger.keep_what_is_in(&repo);
+            }
+            all.push(Suspect { node: worktree.node.clone(), ledger, origin: None, live: Some(worktree) });
         }
+        let (live, mut folders) = (all.len(), Vec::new());
         for rescue in UndoEntry::list(&cx.store, &cx.project_id)?.into_iter().flat_map(|entry| entry.rescues)
         {
-            all.push(Suspect {
-                ledger: Ledger::load(&rescue.folder)?,
-                origin: rescue.origin()?,
-                node: rescue.node,
-                live: None,
-            });
+            let ledger = rescue.ledger()?;
+            if !ledger.is_empty() && Some(&rescue.record().git_dir) == cx.project.git_dir.as_ref() {
+                folders.extend(rescue.object_folders());
+                all.push(Suspect { ledger, origin: rescue.origin()?, node: rescue.node, live: None });
+            }
+        }
+        if !folders.is_empty() {
+            repo = Repo::open(repo.common_dir())?.with_scratch_objects(&folders)?.into();
+            all[live..].iter_mut().for_each(|suspect| suspect.ledger.keep_what_is_in(&repo));
         }
         Ok(Self { repo, all })
     }
@@ -76,7 +87,7 @@ impl<'a> Suspects<'a> {
         let mut waiting = Vec::new();
         for Suspect { node, ledger, .. } in self.all.iter().filter(|suspect| suspect.live.is_some()) {
             for Change { path, old, new } in ledger.unreviewed() {
-                if !ledger.covers(self.repo, path.as_ref(), &(*old).into(), &(*new).into())? {
+                if !ledger.covers(&self.repo, path.as_ref(), &(*old).into(), &(*new).into())? {
                     waiting.push(node.clone());
                     break;
                 }
@@ -178,7 +189,7 @@ impl<'a> Suspects<'a> {
                 continue;
             }
             for Suspect { ledger, .. } in &self.all {
-                if ledger.covers(self.repo, path, old, &part)? {
+                if ledger.covers(&self.repo, path, old, &part)? {
                     continue 'parts;
                 }
             }

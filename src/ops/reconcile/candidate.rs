@@ -11,7 +11,7 @@ use crate::ops::survey::in_parallel;
 use crate::ops::{BoxStatus, Context};
 use crate::store::Node;
 use crate::worktree::content::Change;
-use crate::worktree::review::{Mark, Review};
+use crate::worktree::review::{Ledger, Mark, Review};
 use crate::worktree::{Base, Proposal, Repos, Target, Worktree};
 
 /// A snapshot that is ready to land.
@@ -27,6 +27,10 @@ pub struct Offer {
     pub changes: Vec<Change>,
     /// What the guard must be told to let pass, if nobody has reviewed it.
     pub waived: Option<Review>,
+    /// As it was for the plan.
+    pub ledger: Ledger,
+    /// Commits of its branch that came from its base, which has dropped them.
+    pub dropped: Vec<ObjectId>,
 }
 
 /// The worktrees that `options` mean, oldest first.
@@ -44,7 +48,7 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
     let nodes: Vec<_> = handles.nodes.iter().filter(is_meant).collect();
     if let Some(stranger) = nodes.iter().find(|node| node.project != cx.project_id) {
         bail!(
-            Problem::new(format!("`{}` belongs to another project", stranger.handle()))
+            Problem::new(format!("{} belongs to another project", handles.describe(stranger)))
                 .hint("run this from there")
         );
     }
@@ -73,6 +77,7 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
             with: Vec::new(),
             asides: Vec::new(),
             riders: 0,
+            has_markers: false,
             ignored: Vec::new(),
             log: None,
             removed: false,
@@ -83,7 +88,7 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
                 weigh(&mut item, &worktree, &work, &ledger, options, &handles.nodes)
             })
         {
-            item.stop(Outcome::Blocked, format!("{error:#}"));
+            item.stop(Outcome::Blocked, Problem::in_one_line(&error));
         }
         items.push(item);
     }
@@ -94,7 +99,7 @@ fn weigh(
     item: &mut Item,
     worktree: &Worktree<'_>,
     work: &crate::worktree::Work,
-    ledger: &crate::worktree::review::Ledger,
+    ledger: &Ledger,
     options: &Options,
     nodes: &[Node],
 ) -> Result<()> {
@@ -103,7 +108,7 @@ fn weigh(
     let own = worktree.proposal(work)?;
     let onto = options.onto.as_ref().map(|name| Base::named(own.repo, name)).transpose()?;
     let elsewhere = onto
-        .map(|base| Proposal::new(own.repo, own.head, own.snapshot, Target::exactly(base)))
+        .map(|base| Proposal::new(own.repo, own.head, own.snapshot, own.target.redirected(base)))
         .transpose()?;
     let proposal = elsewhere.as_ref().unwrap_or(&own);
     (item.base, item.asides) = (proposal.target.short_name().into(), work.asides());
@@ -114,7 +119,7 @@ fn weigh(
         own.target.as_base().is_agents() && elsewhere.is_some() && review.lacking != own.lacking()?;
     let reviewed = if has_more { proposal } else { &own };
     item.riders = proposal.divergence.commits.len().saturating_sub(own.divergence.commits.len());
-    item.ignored.clone_from(&work.files.scan.ignored);
+    item.ignored = worktree.ignored(work).lost;
     if review.lacking.is_empty() {
         item.outcome = Outcome::NoDiff;
         return Ok(());
@@ -124,6 +129,12 @@ fn weigh(
     item.paths = worktree.unfiltered(&review.lacking)?;
     if !item.paths.is_empty() {
         bail!("a box cannot run the git filter that these need, so commit them on the host, in its checkout");
+    }
+    item.paths = proposal.conflict_markers(&review.lacking)?;
+    if !item.paths.is_empty() {
+        item.stop(Outcome::Conflict, "it has conflict markers");
+        item.has_markers = true;
+        return Ok(());
     }
     let waived = match reviewed.mark(ledger)? {
         Mark::Current => None,
@@ -137,10 +148,11 @@ fn weigh(
         }
     };
     let (repo, base) = (proposal.repo, proposal.target.as_base());
-    let ancestor = match proposal.divergence.base == base.tip {
-        true => proposal.ancestor()?,
-        false => Proposal::new(repo, own.head, own.snapshot, Target::exactly(base.clone()))?.ancestor()?,
-    };
+    let local = (proposal.divergence.base != base.tip)
+        .then(|| Proposal::new(repo, own.head, own.snapshot, own.target.redirected(base.clone())))
+        .transpose()?;
+    let local = local.as_ref().unwrap_or(proposal);
+    let ancestor = local.ancestor()?;
     item.outcome = Outcome::Landed;
     item.offer = Some(Offer {
         git_dir: worktree.record.git_dir.clone(),
@@ -151,6 +163,8 @@ fn weigh(
         ancestor,
         changes: repo.changes(ancestor, own.snapshot)?,
         waived,
+        ledger: ledger.clone(),
+        dropped: local.divergence.dropped.clone(),
     });
     Ok(())
 }

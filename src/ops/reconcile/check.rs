@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use gix::ObjectId;
 
-use super::Queue;
+use super::{Options, Queue};
 use crate::Progress;
-use crate::ops::{Chosen, Context, SetupFailed, Trusted, set_up, up};
+use crate::ops::{Chosen, Context, Request, SetupFailed, Trusted, set_up, up};
 use crate::recipe::Layer;
 use crate::sandbox::{Command, Instance};
 use crate::store::{Node, files};
@@ -25,6 +25,7 @@ pub struct Reporter {
 pub struct Check<'a> {
     pub recipe: Trusted<'a>,
     pub line: String,
+    pub options: &'a Options,
 }
 
 impl Queue {
@@ -56,7 +57,9 @@ impl Check<'_> {
                 let _ = output(bytes);
             }
         };
-        up::trial(cx, &self.recipe, &queue.base, commit, &listener, |booted| {
+        let (egress, allow) = (self.options.egress.clone(), self.options.allow.clone());
+        let request = Request { egress, allow, is_trial: true, ..Request::default() };
+        up::trial(cx, &self.recipe, &request, &queue.base, commit, &listener, |booted| {
             match set_up(&cx.store, &booted.node, &self.recipe.resolved.found.recipe.setup, |_| (), output) {
                 // The work under test may be what broke it.
                 Err(error) if error.is::<SetupFailed>() => {

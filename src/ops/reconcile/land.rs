@@ -3,10 +3,9 @@
 use anyhow::{Context as _, Result, ensure};
 use gix::ObjectId;
 
-use super::{Check, Outcome, Plan, Queue, Reporter};
+use super::{Check, Options, Outcome, Plan, Queue, Reporter};
 use crate::ops::moves::{Adoption, Move};
 use crate::ops::{Chosen, Consent, Context, Removal, Trusted, UndoEntry};
-use crate::worktree::review::Ledger;
 use crate::worktree::{Landing, Repo, Shift, Worktree};
 
 /// The base's commit after one more item has landed.
@@ -22,6 +21,7 @@ impl Plan {
     pub fn run(
         &mut self,
         cx: &Context,
+        options: &Options,
         remove: bool,
         trust: impl for<'a> Fn(Chosen<'a>) -> Result<Trusted<'a>>,
         reporter: Reporter,
@@ -31,8 +31,11 @@ impl Plan {
             let repo = Repo::open(&queue.git_dir)?;
             let registry = queue.registry.clone();
             let recipe = || trust(Queue::check_recipe(cx, &registry)?);
-            let check =
-                queue.check.clone().map(|line| anyhow::Ok(Check { recipe: recipe()?, line })).transpose()?;
+            let check = queue
+                .check
+                .clone()
+                .map(|line| anyhow::Ok(Check { recipe: recipe()?, line, options }))
+                .transpose()?;
             let mut run = Run {
                 cx,
                 repo: &repo,
@@ -46,10 +49,12 @@ impl Plan {
             moves.push(run.into_move());
         }
 
+        let reviews = cx.store.lock_reviews(&cx.project_id)?;
         for item in self.items().filter(|item| item.outcome == Outcome::Landed) {
-            let is_waived = item.offer.as_ref().is_some_and(|offer| offer.waived.is_some());
+            let Some(offer) = item.offer.as_ref().filter(|offer| offer.waived.is_none()) else { continue };
+            let now = Worktree::of(&cx.store, &item.node).context("it is no worktree")?.ledger();
             ensure!(
-                is_waived || Ledger::load(&item.node.dir)?.has_mark(),
+                now.is_ok_and(|now| now.has_mark_of(&offer.ledger)),
                 "nothing has landed: `{}` has lost its review meanwhile",
                 item.node.handle()
             );
@@ -72,6 +77,7 @@ impl Plan {
                 }
             }
         }
+        drop(reviews);
         if remove { self.remove_landed(cx, &entry) } else { Ok(()) }
     }
 
@@ -142,8 +148,16 @@ impl Run<'_> {
 
     fn land(&self, item: usize, onto: ObjectId, tree: ObjectId) -> Result<ObjectId> {
         let branch = self.queue.items[item].node.as_worktree().map_or("", |record| &record.branch);
+        let dropped = self.queue.items[item].offer.as_ref().map_or(&[][..], |offer| &offer.dropped);
         self.repo.land(
-            &Landing { tip: self.tips[item], branch, onto, base: self.queue.base.short_name(), tree },
+            &Landing {
+                tip: self.tips[item],
+                branch,
+                onto,
+                base: self.queue.base.short_name(),
+                tree,
+                dropped,
+            },
             self.queue.strategy,
         )
     }

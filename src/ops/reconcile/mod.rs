@@ -16,7 +16,8 @@ pub use queue::Queue;
 
 use self::candidate::Offer;
 use super::Context;
-use crate::recipe::Strategy;
+use crate::recipe::egress::Rule;
+use crate::recipe::{Egress, Strategy};
 use crate::store::{Action, Entry, Lock, Node};
 
 #[derive(Default)]
@@ -28,6 +29,9 @@ pub struct Options {
     /// These two override the base's `dabs.yaml`.
     pub strategy: Option<Strategy>,
     pub check: Option<String>,
+    /// The network of the check's box, in place of its recipe's, and more hosts for it to reach.
+    pub egress: Option<Egress>,
+    pub allow: Vec<Rule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,7 +61,9 @@ pub struct Item {
     pub asides: Vec<String>,
     /// How many commits of its own base it brings along to another.
     pub riders: usize,
-    /// Its ignored files, which would go with it and which `undo` would not bring back.
+    /// Its conflict is one that was committed unresolved.
+    pub has_markers: bool,
+    /// Its ignored files that are too large for `undo` to bring back.
     pub ignored: Vec<BString>,
     /// The output of the check that it failed.
     pub log: Option<PathBuf>,

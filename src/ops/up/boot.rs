@@ -53,9 +53,10 @@ impl Boot<'_> {
         if let Some(worktree) =
             parent.filter(|node| !draft.has(node)).and_then(|node| Worktree::of(&cx.store, node))
         {
-            worktree.protect_checkout()?;
             // A git dir that cannot be synced is no reason to keep the user from mending it in a box.
             let _ = boxes::refresh(&worktree);
+            worktree.check_repository()?;
+            worktree.protect_checkout()?;
         }
 
         let instance = Instance::of(&node);

@@ -26,6 +26,7 @@ impl<'a> Draft<'a> {
         kind: Kind,
     ) -> Result<Node> {
         let store = &self.cx.store;
+        self.cx.claim()?;
         let project =
             Node::new(store, self.cx.project_id.clone(), None, Kind::Project(self.cx.project.clone()));
         let parent = parent.unwrap_or(&project);
@@ -36,7 +37,11 @@ impl<'a> Draft<'a> {
         node.name = name;
 
         let _lock = store.lock_project(&node.project)?;
-        self.check_name_is_free(&node)?;
+        let mut siblings = store.all_nodes()?;
+        siblings.retain(|other| other.project == node.project);
+        Self::check_name_is_free(&node, &siblings)?;
+        node.created =
+            siblings.iter().map(|other| other.created.saturating_add(1)).fold(node.created, u64::max);
         self.entries.push(store.journal(&node.id, Action::Create { project: node.project.clone() })?);
         match (&parent.kind, store.node(&parent.id)) {
             (Kind::Project(_), Some(Node { kind: Kind::Project(_), .. })) => {}
@@ -47,13 +52,9 @@ impl<'a> Draft<'a> {
         store.add(&node).map(|()| node)
     }
 
-    fn check_name_is_free(&self, node: &Node) -> Result<()> {
+    fn check_name_is_free(node: &Node, siblings: &[Node]) -> Result<()> {
         let Some(name) = &node.name else { return Ok(()) };
-        let nodes = self.cx.store.all_nodes()?;
-        let Some(owner) = nodes.iter().find(|other| other.project == node.project && other.name == node.name)
-        else {
-            return Ok(());
-        };
+        let Some(owner) = siblings.iter().find(|other| other.name == node.name) else { return Ok(()) };
         let mut problem = Problem::new(format!("the name `{name}` is taken by {}", owner.id));
         if owner.as_worktree().is_some() {
             problem = problem.hint(format!("to go on working there: `git dabs up --worktree {name}`"));

@@ -68,6 +68,7 @@ pub fn up(cx: &Context, recipe: &Trusted<'_>, request: &Request, listener: Liste
 pub(super) fn trial<T>(
     cx: &Context,
     recipe: &Trusted<'_>,
+    request: &Request,
     base: &Base,
     commit: ObjectId,
     listener: Listener<'_>,
@@ -87,13 +88,7 @@ pub(super) fn trial<T>(
     Worktree::of(&cx.store, &cut.node)
         .map(|worktree| worktree.include(&recipe.include, &cut.ignored, &|_| ()))
         .transpose()?;
-    let up = provision(
-        &mut draft,
-        recipe,
-        &Request { is_trial: true, ..Request::default() },
-        Some((dot, cut.node)),
-        listener,
-    )?;
+    let up = provision(&mut draft, recipe, request, Some((dot, cut.node)), listener)?;
     test(&up.booted.with_context(|| format!("`{name}` has no image, so no check can run in it"))?)
 }
 
@@ -182,7 +177,7 @@ fn stand_in<'a>(
 ) -> Result<Option<(&'a Source, Node)>> {
     let name = &resolved.found.recipe.name.value;
     match (&request.worktree, &cx.inside, dot(resolved)) {
-        (Some(handle), _, Some(dot)) => Ok(Some((dot, cx.handles()?.worktree(handle)?.clone()))),
+        (Some(handle), _, Some(dot)) => Ok(Some((dot, existing_worktree(cx, handle)?))),
         (Some(_), _, None) => {
             bail!("`--worktree` takes the place of the `.` that a box stands on, and `{name}` has none")
         }
@@ -198,6 +193,18 @@ fn stand_in<'a>(
         ),
         (None, ..) => Ok(None),
     }
+}
+
+/// The worktree that `handle` names, ready for a box.
+fn existing_worktree(cx: &Context, handle: &str) -> Result<Node> {
+    let handles = cx.handles()?;
+    let node = handles.worktree(handle)?;
+    // Its box would have this project's recipe and trust, and the other one's volumes.
+    if node.project != cx.project_id {
+        bail!(Problem::new(format!("`{handle}` is {}", handles.describe(node))).hint("run this from there"));
+    }
+    Worktree::of(&cx.store, node).map(|worktree| worktree.replace_missing_checkout()).transpose()?;
+    Ok(node.clone())
 }
 
 /// The source that says `.`, if a box can stand on it.

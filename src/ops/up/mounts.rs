@@ -84,7 +84,10 @@ fn shield_repository(plan: &mut Plan, top: &Path, gitfile: &Path) -> Result<()> 
     plan.freeze(Origin::real(&checkout.common_dir));
     if link != checkout.common_dir {
         // The git dir lives elsewhere, and the way there may be relative.
-        files::write(gitfile, [b"gitdir: ", checkout.git_dir.as_os_str().as_bytes(), b"\n"].concat())?;
+        files::write_derived(
+            gitfile,
+            [b"gitdir: ", checkout.git_dir.as_os_str().as_bytes(), b"\n"].concat(),
+        )?;
         plan.cover(&link, &Content::Fixed(gitfile.into(), Access::ReadOnly));
         if plan.mounts.iter().all(|mount| mount.at != checkout.common_dir) {
             plan.mounts.push(Mount::new(

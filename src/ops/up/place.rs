@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use gix::bstr::BString;
 
 use super::Draft;
+use crate::ops::guard;
 use crate::sandbox::Origin;
 use crate::store::{Kind, Node, Place, Workdir, WorktreeRecord, copy_tree, files};
 use crate::worktree::scan::Scan;
@@ -57,13 +58,19 @@ pub fn cut(
         submodules: Vec::new(),
     };
     let absent = record.find_submodules(&repo, &checkout.git_dir, commit.unwrap_or(base.tip))?;
+    // A filter may be a script in the tree, and a branch of any name may have an agent's version of that.
+    let is_trusted = commit.is_none_or(|commit| commit == base.tip)
+        && !base.is_agents()
+        && !(repo.has_filters() && guard::has_unreviewed_files(cx, &repo, base.tip)?);
     let node = draft.add(cx.project_id.label(), name, None, Kind::Worktree(record))?;
     let worktree = Worktree::of(&cx.store, &node).context("the node is no worktree")?;
     Worktree::check_branch_is_free(&repo, &worktree.record.branch)?;
     let (left_behind, ignored) = thread::scope(|scope| {
         // A bare repository has no files to tell of.
         let counting = scope.spawn(|| users_files(&checkout).unwrap_or_default());
-        worktree.cut(&base, commit.unwrap_or(base.tip), &checkout).map(|()| crate::joined(counting))
+        worktree
+            .cut(&base, commit.unwrap_or(base.tip), &checkout, is_trusted)
+            .map(|()| crate::joined(counting))
     })?;
     Ok(Cut { node, left_behind, ignored, absent })
 }
@@ -72,7 +79,7 @@ pub fn cut(
 fn users_files(checkout: &Checkout) -> Result<(usize, Vec<BString>)> {
     let repo = Repo::open(&checkout.git_dir)?;
     let index = repo.index_in(&checkout.git_dir)?;
-    let scan = Scan::of(&repo, files::open_dir(&checkout.top)?.as_fd(), &index, None, None)?;
+    let scan = Scan::of(&repo, files::open_dir(&checkout.top)?.as_fd(), &index, None)?;
     let staged = !repo.index_holds(&index, repo.head_tree_id()?.detach())?;
     Ok((scan.edits().max(staged.into()), scan.ignored))
 }

@@ -51,6 +51,13 @@ impl Repo {
         self.changes(parent.unwrap_or(self.object_hash().empty_tree()), commit.tree_id()?.detach())
     }
 
+    /// Whether the repository has the content of `version`. A gitlink's is in another repository.
+    pub fn has_version(&self, version: Version) -> bool {
+        version.is_none_or(|(kind, id)| {
+            kind == EntryKind::Commit || id.is_empty_blob() || self.find_header(id).is_ok()
+        })
+    }
+
     /// The file at `path`. A folder is none.
     pub fn version(&self, tree: ObjectId, path: &BStr) -> Result<Version> {
         Ok(self.entry(tree, path)?.filter(|(kind, _)| *kind != EntryKind::Tree))

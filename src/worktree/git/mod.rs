@@ -16,6 +16,7 @@ use std::cell::OnceCell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use gix::ObjectId;
@@ -87,8 +88,9 @@ impl Repo {
         &self.common_dir
     }
 
+    /// Where new objects go. Git finds all the others from there.
     pub fn objects_dir(&self) -> PathBuf {
-        self.common_dir.join("objects")
+        self.scratch.as_ref().map_or(self.common_dir.join("objects"), |folder| folder.path().into())
     }
 
     /// From now on new objects go to a temporary folder, and last as long as this does. Those in the
@@ -137,6 +139,12 @@ impl Repo {
             Some(branch) => self.tip(&branch),
             None => files::read(&git_dir.join("HEAD"))?.map(parse_id).transpose(),
         }
+    }
+
+    /// The commits with no parents that `git rev-list` finds from `revisions`.
+    pub fn roots(&self, revisions: &[&str]) -> Result<Vec<ObjectId>> {
+        let listed = self.git([&["rev-list", "--max-parents=0"], revisions, &["--"]].concat())?.run()?;
+        listed.lines().map(parse_id).collect()
     }
 
     pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
@@ -257,12 +265,46 @@ const OPERATIONS: [(&str, &str); 6] = [
     ("sequencer", "a cherry-pick"),
 ];
 
+/// What git keeps in its git dir while it takes `HEAD` through commits that are not the checkout's work.
+pub const REPLAY_MARKERS: [&str; 3] = ["rebase-merge", "rebase-apply", "BISECT_LOG"];
+
 /// The merge, rebase or the like that has stopped half way in the checkout with this git dir.
 pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
     OPERATIONS
         .into_iter()
         .find(|(marker, _)| git_dir.join(marker).symlink_metadata().is_ok())
         .map(|(_, name)| name)
+}
+
+/// Runs `attempt` up to three times. `git gc` moves refs and objects as it works, and a reader can miss
+/// one in passing. A slow failure is not of that kind.
+pub fn retrying<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    for pause in [10, 100] {
+        match attempt() {
+            Err(_) if start.elapsed() < Duration::from_secs(5) => {
+                std::thread::sleep(Duration::from_millis(pause))
+            }
+            other => return other,
+        }
+    }
+    attempt()
+}
+
+/// The input for a git that lists or packs what `tips` reach and `known` do not.
+pub fn revisions(
+    tips: impl IntoIterator<Item = ObjectId>,
+    known: impl IntoIterator<Item = ObjectId>,
+) -> String {
+    tips.into_iter()
+        .map(|id| format!("{id}\n"))
+        .chain(known.into_iter().map(|id| format!("^{id}\n")))
+        .collect()
+}
+
+/// Whether the folder of objects, which belongs to no repository, has the object `id`.
+pub fn folder_has_object(folder: &Path, id: ObjectId) -> bool {
+    gix::odb::at(folder, id.kind()).is_ok_and(|objects| gix::objs::Exists::exists(&objects, &id))
 }
 
 pub fn same_entries(a: &Index, b: &Index) -> bool {

@@ -33,8 +33,8 @@ impl Repo {
                 self.stand_in.get_or_init(|| made.into())
             }
         };
-        let git = Git::confined(self.git_dir(), stand_in.clone(), arguments);
-        Ok(self.scratch.iter().fold(git, |git, folder| git.env("GIT_OBJECT_DIRECTORY", folder.path())))
+        Ok(Git::confined(self.git_dir(), stand_in.clone(), arguments)
+            .env("GIT_OBJECT_DIRECTORY", self.objects_dir()))
     }
 
     /// A git command with all of the user's config, for what needs the user's own programs, such as

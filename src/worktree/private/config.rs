@@ -20,7 +20,7 @@ const SETTINGS: [&str; 7] = [
 impl Worktree<'_> {
     /// The user's name and the settings that shape a checkout. No remotes, hooks or signing.
     pub(super) fn private_config(&self, start: ObjectId) -> Result<Vec<u8>> {
-        let checkout = Repo::open(&self.admin_dir())?;
+        let checkout = Repo::open(&self.admin_dir()).or_else(|_| Repo::open(&self.record.git_dir))?;
         let mut config = gix::config::File::default();
         // `git init` sets the version back to 0 for SHA-1, and git then refuses any extension.
         if checkout.object_hash() != gix::hash::Kind::Sha1 {
@@ -47,7 +47,7 @@ impl Worktree<'_> {
             config.set_raw_value("filter.lfs.smudge", filter("smudge").as_str())?;
             config.set_raw_value("filter.lfs.required", "true")?;
         }
-        for declared in checkout.declared_submodules(start)? {
+        for declared in checkout.declared_submodules(start).unwrap_or_default() {
             if self.submodules().any(|submodule| submodule.path_in_outer() == declared.path) {
                 config.set_raw_value_by("submodule", Some(declared.name.as_bstr()), "active", "true")?;
             }

@@ -4,22 +4,23 @@
 //! single files from it as untrusted bytes, and leaves the rest to git in a helper box.
 
 mod config;
+mod mend;
 
 use std::fs::{self, File};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use gix::ObjectId;
 use gix::bstr::{BString, ByteSlice};
 use rustix::fs::OFlags;
 
+use super::history::History;
 use super::{Base, Worktree, git, lfs};
 use crate::sandbox::{Access, Content, Mount, Plan, RUN_DIR, helper};
-use crate::store::files;
+use crate::store::{Lock, files};
 
 /// What a box is given of git, each under [`Worktree::in_box`].
 const GIT: &str = "git";
@@ -49,31 +50,26 @@ impl Worktree<'_> {
         self.dir.join("base/tip")
     }
 
-    /// Fills the private git dir, but for its index.
+    /// Gives the worktree its history, and fills the private git dir but for its index.
     pub(super) fn seed(&self, base: &Base, start: ObjectId) -> Result<()> {
-        let repo = self.repo()?;
-        let format = "--format=%(objectname) %(refname)";
-        let tags =
-            repo.git(["for-each-ref", format, &format!("--merged={}", base.tip), "refs/tags"])?.run()?;
-        let mut reached = vec![(base.name.clone(), base.tip)];
-        for (id, name) in tags.lines().filter_map(|line| line.split_once_str(" ")) {
-            reached.push((name.to_str_lossy().into_owned(), git::parse_id(id)?));
+        files::make_dirs(&History::kept_in(&self.dir).packs())?;
+        self.extend_history(base.tip)?;
+        if start != base.tip {
+            // This has not landed, so it stays out of the cache that other worktrees share.
+            self.repo()?.pack_into(&self.private_dir().join("objects"), [start], [base.tip], &[])?;
         }
-        self.history().extend(repo, &reached)?;
+        self.write_private_dir(&self.private_dir(), base, start)?;
+        self.write_box_files(base.tip)
+    }
 
-        let dir = self.private_dir();
+    /// Writes a git dir whose branch is at `start` into `dir`, which no box can reach yet.
+    fn write_private_dir(&self, dir: &Path, base: &Base, start: ObjectId) -> Result<()> {
+        let repo = self.repo()?;
         let write = |name: &Path, bytes: &[u8]| {
-            files::make_dirs(dir.join(name).parent().unwrap_or(&dir))?;
+            files::make_dirs(dir.join(name).parent().unwrap_or(dir))?;
             fs::write(dir.join(name), bytes)
                 .with_context(|| format!("cannot write {}", dir.join(name).display()))
         };
-        if start != base.tip {
-            // What has not landed stays out of the history that other boxes read.
-            files::make_dirs(&dir.join("objects/pack"))?;
-            let pack = repo.git(["pack-objects", "--revs", "--quiet"])?.arg(dir.join("objects/pack/pack"));
-            pack.objects_in(&dir.join("objects"), &[&repo.objects_dir()])
-                .feed(format!("{start}\n^{}\n", base.tip))?;
-        }
         let branch = self.branch_ref();
         for (name, text) in [
             ("HEAD", format!("ref: {branch}\n")),
@@ -84,7 +80,7 @@ impl Worktree<'_> {
             write(name.as_ref(), text.as_bytes())?;
         }
         write("config".as_ref(), &self.private_config(start)?)?;
-        write("packed-refs".as_ref(), &tags)?;
+        write("packed-refs".as_ref(), &self.share_tags(base.tip)?)?;
         write("info/exclude".as_ref(), &repo.ignore_rules()?)?;
         let (shared, own) = (&self.record.git_dir, &self.admin_dir());
         for (from, name) in [(shared, "shallow"), (shared, "info/attributes"), (own, "info/sparse-checkout")]
@@ -94,14 +90,51 @@ impl Worktree<'_> {
             }
         }
         files::make_dirs(&dir.join("refs/worktree"))?;
-        symlink(self.in_box(BASE), dir.join(BASE_LINK))?;
-        files::make_dirs(&self.dir.join("base"))?;
-        files::write(&self.base_file(), format!("{}\n", base.tip))?;
-        if repo.has_filter(lfs::FILTER) {
-            files::make_dirs(&self.dir.join(LFS))?;
-            files::write(&self.dir.join(LFS).join("filter"), include_str!("lfs.sh"))?;
+        Ok(symlink(self.in_box(BASE), dir.join(BASE_LINK))?)
+    }
+
+    /// Lists the tags that `tip` reaches, in the form of `packed-refs`, and adds the annotated ones to
+    /// the history.
+    fn share_tags(&self, tip: ObjectId) -> Result<Vec<u8>> {
+        let repo = self.repo()?;
+        if !repo.has_object(tip) || repo.refs_under("refs/tags/")?.is_empty() {
+            return Ok(Vec::new());
         }
-        files::write(&self.dir.join("gitfile"), format!("gitdir: {}\n", self.in_box(GIT)))
+        let format = "--format=%(objectname) %(refname)";
+        let tags = repo.git(["for-each-ref", format, &format!("--merged={tip}"), "refs/tags"])?.run()?;
+        let ids = tags.lines().filter_map(|line| git::parse_id(line.split_once_str(" ")?.0).ok());
+        let is_annotated = |id: &ObjectId| repo.find_header(*id).is_ok_and(|header| header.kind().is_tag());
+        let annotated: Vec<_> = ids.filter(is_annotated).collect();
+        if !annotated.is_empty() {
+            let draft = tempfile::tempdir_in(&self.dir)?;
+            let pack = repo.pack_into(draft.path(), annotated, [tip], &[])?;
+            for file in [pack.clone(), pack.with_extension("idx")] {
+                fs::rename(&file, self.history().packs().join(file.file_name().unwrap_or_default()))?;
+            }
+        }
+        Ok(tags)
+    }
+
+    /// Writes the files that are mounted into a box beside its git dir.
+    pub(super) fn write_box_files(&self, base: ObjectId) -> Result<()> {
+        files::make_dirs(&self.dir.join("base"))?;
+        files::write_derived(&self.base_file(), format!("{base}\n"))?;
+        if self.repo()?.has_filter(lfs::FILTER) {
+            files::make_dirs(&self.dir.join(LFS))?;
+            files::write_derived(&self.dir.join(LFS).join("filter"), include_str!("lfs.sh"))?;
+        }
+        files::write_derived(&self.dir.join("gitfile"), self.git_file_in_box())
+    }
+
+    pub(super) fn has_box_files(&self) -> bool {
+        let is_empty = |path: PathBuf| path.metadata().is_ok_and(|found| found.len() == 0);
+        self.base_in_box().is_ok()
+            && fs::read(self.dir.join("gitfile")).is_ok_and(|text| text == self.git_file_in_box().as_bytes())
+            && !is_empty(self.dir.join(LFS).join("filter"))
+    }
+
+    fn git_file_in_box(&self) -> String {
+        format!("gitdir: {}\n", self.in_box(GIT))
     }
 
     /// Copies the host's index, so that the box's first `git status` need not read every file.
@@ -145,17 +178,44 @@ impl Worktree<'_> {
         ]
     }
 
-    /// Runs a shell `script` on the private git dir, in a helper box.
-    pub(super) fn helper(
+    /// Runs a shell `script` in a helper box that can only read the private git dir.
+    pub(super) fn read_private_dir(
         &self,
         script: &str,
         arguments: &[&str],
-        access: Access,
         stdin: File,
-        stdout: Stdio,
+        stdout: File,
     ) -> Result<()> {
-        let script = format!("export GIT_DIR={} GIT_NO_REPLACE_OBJECTS=1\n{script}", self.in_box(GIT));
-        helper::run(&script, arguments, &self.git_mounts(access), stdin.into(), stdout)
+        let mounts = self.git_mounts(Access::ReadOnly);
+        helper::run(&self.helper_script(script), arguments, &mounts, stdin.into(), stdout.into())
+    }
+
+    /// The same in one that can write it, and has `mounts` too. A helper outlives a dabs that is killed,
+    /// so it holds the worktree's `lock` as well: as its stdout, where it prints nothing.
+    pub(super) fn change_private_dir(
+        &self,
+        lock: &Lock,
+        script: &str,
+        arguments: &[&str],
+        mounts: &[Mount],
+        stdin: File,
+    ) -> Result<()> {
+        let mounts = [&self.git_mounts(Access::Writable), mounts].concat();
+        helper::run(
+            &self.helper_script(script),
+            arguments,
+            &mounts,
+            stdin.into(),
+            lock.file().try_clone()?.into(),
+        )
+    }
+
+    /// A helper has no checkout, so an empty folder stands in for whichever one the config names.
+    fn helper_script(&self, script: &str) -> String {
+        format!(
+            "export GIT_DIR={} GIT_WORK_TREE=/dev/shm GIT_NO_REPLACE_OBJECTS=1\n{script}",
+            self.in_box(GIT)
+        )
     }
 
     /// Shows the box where the base is now.
@@ -174,15 +234,17 @@ impl Worktree<'_> {
         // Moving a branch that the box has checked out would make its files look changed.
         let head = self.read_private("HEAD", 4096).unwrap_or_default();
         if head.trim() != format!("ref: {}", self.record.base).as_bytes() {
-            let extended = self.history().extend(self.repo()?, &[(self.record.base.clone(), tip)]);
+            let lock = self.lock()?;
+            self.check_not_removed()?;
+            let extended = self.extend_history(tip);
             extended.with_context(|| format!("cannot show the box the new {}", self.record.base_name()))?;
             // A shallow fetch has cut the history off at new places.
             if let Some(shallow) = files::if_present(File::open(self.record.git_dir.join("shallow")))? {
                 let merge = r#"touch "$GIT_DIR/shallow"; sort -u -o "$GIT_DIR/shallow" "$GIT_DIR/shallow" -"#;
-                self.helper(merge, &[], Access::Writable, shallow, Stdio::null())?;
+                self.change_private_dir(&lock, merge, &[], &[], shallow)?;
             }
             self.show_lfs(self.repo()?.tree_of(tip)?, lfs::Audience::Project)?;
-            files::write(&self.base_file(), format!("{tip}\n"))?;
+            files::write_derived(&self.base_file(), format!("{tip}\n"))?;
         }
         Ok(())
     }
@@ -242,13 +304,27 @@ impl Worktree<'_> {
         Ok(found)
     }
 
-    /// A digest that changes whenever the box's `HEAD`, branches or stash do.
+    /// A digest that changes whenever the box's `HEAD`, branches or stash do, or a merge or rebase
+    /// begins or ends there.
     pub(super) fn fingerprint(&self) -> Result<String> {
         let dir =
             files::open_dir(&self.private_dir()).context("cannot open the worktree's private git dir")?;
         let mut seen = Vec::new();
-        for name in ["HEAD", "refs/heads", "refs/tags", "refs/stash", "worktrees", "reftable/tables.list"] {
+        for name in [
+            "HEAD",
+            "refs/heads",
+            "refs/tags",
+            "refs/stash",
+            "worktrees",
+            "reftable/tables.list",
+            "MERGE_HEAD",
+        ] {
             gather(dir.as_fd(), name.as_ref(), &mut seen);
+        }
+        for name in
+            git::REPLAY_MARKERS.iter().filter(|name| self.private_dir().join(name).symlink_metadata().is_ok())
+        {
+            seen.extend(name.bytes());
         }
         // These may be long, and git changes them only by appending or by renaming.
         for name in ["packed-refs", "logs/HEAD", "logs/refs/stash"] {

@@ -6,19 +6,22 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use gix::ObjectId;
-use gix::bstr::BStr;
+use gix::bstr::{BStr, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::Review;
-use crate::store::{Lock, NodeId, files};
+use crate::store::{Lock, files};
 use crate::worktree::content::{Body, Change, Verdict};
 use crate::worktree::git::Edits;
+use crate::worktree::reflog::Reflog;
 use crate::worktree::refs;
-use crate::worktree::{Repo, Work, Worktree};
+use crate::worktree::{Depth, Repo, Work, Worktree};
 
-#[derive(Default, Serialize, Deserialize)]
+const MAX_REFLOG_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
     format: u32,
     /// Oldest first.
@@ -39,19 +42,77 @@ impl Ledger {
     pub const FILE: &str = "ledger.json";
 
     /// The one in `folder`, which is a worktree's node or its rescue.
-    pub fn load(folder: &Path) -> Result<Self> {
-        Ok(Self { folder: folder.into(), ..files::read_json(&folder.join(Self::FILE))?.unwrap_or_default() })
+    pub(in crate::worktree) fn load(folder: &Path) -> Result<Self> {
+        let ledger = files::read_json(&folder.join(Self::FILE))?.context("the worktree has no ledger")?;
+        Ok(Self { folder: folder.into(), ..ledger })
     }
 
-    pub fn has_mark(&self) -> bool {
-        self.mark.is_some()
+    /// Writes a ledger in which `commits`, oldest first, are all unreviewed.
+    pub(in crate::worktree) fn start_over(
+        folder: &Path,
+        repo: &Repo,
+        commits: impl IntoIterator<Item = ObjectId>,
+    ) -> Result<Self> {
+        let mut ledger = Self { format: 1, folder: folder.into(), ..Self::default() };
+        ledger.add(changes_of_all(repo, commits)?);
+        let _lock = Lock::wait(&folder.join("ledger.lock"))?;
+        // If this one is lost in turn, it comes out the same again.
+        files::write_derived(&folder.join(Self::FILE), serde_json::to_vec(&ledger)?).map(|()| ledger)
+    }
+
+    /// Whether the review that `earlier` had is still the one in force.
+    pub fn has_mark_of(&self, earlier: &Self) -> bool {
+        self.mark.is_some() && (&self.mark, &self.shown) == (&earlier.mark, &earlier.shown)
     }
 
     fn update(folder: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
         let _lock = Lock::wait(&folder.join("ledger.lock"))?;
         let mut ledger = Self::load(folder)?;
         change(&mut ledger);
-        files::write_json(&folder.join(Self::FILE), &Self { format: 1, ..ledger })
+        files::write_json(&folder.join(Self::FILE), &ledger)
+    }
+
+    fn add(&mut self, changes: Vec<Change>) {
+        let mut known: BTreeSet<_> = self.written.iter().cloned().collect();
+        self.written.extend(changes.into_iter().filter(|change| known.insert(change.clone())));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty() && self.approved.is_empty()
+    }
+
+    /// Whether the repository has the content of every change that this speaks of.
+    pub fn is_readable_in(&self, repo: &Repo) -> bool {
+        let mut all =
+            self.written.iter().chain(&self.approved).chain(self.mark.iter().flatten()).chain(&self.shown);
+        all.all(|change| is_at_hand(repo, change))
+    }
+
+    /// Forgets the changes whose content is lost, as in a new clone. A review that had one lapses.
+    pub fn keep_what_is_in(&mut self, repo: &Repo) {
+        let is_kept = |change: &Change| repo.has_version(change.new);
+        self.settled = self.written.iter().take(self.settled).filter(|change| is_kept(change)).count();
+        self.written.retain(is_kept);
+        self.written
+            .iter_mut()
+            .filter(|change| !repo.has_version(change.old))
+            .for_each(|change| change.old = None);
+        self.approved.retain(|change| is_at_hand(repo, change));
+        if !self.mark.iter().flatten().chain(&self.shown).all(|change| is_at_hand(repo, change)) {
+            (self.mark, self.shown) = Default::default();
+        }
+    }
+
+    /// Whether `commit` brings in any change that was made in the worktree.
+    pub(in crate::worktree) fn has_part_in(&self, repo: &Repo, commit: ObjectId) -> Result<bool> {
+        for change in repo.changes_of(commit)? {
+            for own in self.written.iter().filter(|own| own.path == change.path) {
+                if own.new == change.new || repo.carries(&change, &own.old.into(), &own.new.into())? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// What commits have changed since the last approval, but for what that showed uncommitted.
@@ -82,9 +143,9 @@ impl Ledger {
         Ok(false)
     }
 
-    /// Sets the mark on what `review` showed, in the worktree `id`.
-    pub fn approve(&self, repo: &Repo, id: &NodeId, review: &Review) -> Result<()> {
-        let waiver = self.waiver(repo, id, review)?;
+    /// Sets the mark on what `review` showed. Its [`Review::holder`] must have been kept.
+    pub fn approve(&self, review: &Review) -> Result<()> {
+        let waiver = self.waiver(review);
         Self::update(&self.folder, |ledger| {
             waiver.grant(ledger);
             (ledger.mark, ledger.shown) = (Some(review.whole.clone()), review.lacking.clone());
@@ -92,21 +153,12 @@ impl Ledger {
     }
 
     /// What would let `review` past the guard, with no mark.
-    pub fn waiver(&self, repo: &Repo, id: &NodeId, review: &Review) -> Result<Waiver> {
-        // Uncommitted and merged versions are in no commit, and `git gc` would take them.
-        let mut holders = vec![review.head];
-        for changes in [&review.lacking, &review.slipped].into_iter().filter(|changes| !changes.is_empty()) {
-            holders.push(repo.scratch_commit(repo.trees_of(changes)?.1, &[], "Shown in a review")?);
-        }
-        let pin = repo.scratch_commit(review.snapshot, &holders, "Reviewed")?;
-        let mut edits = Edits::default();
-        edits.set(format!("{}{}{pin}", refs::prefix(id), refs::KEPT), pin);
-        edits.apply(repo, "review")?;
+    pub fn waiver(&self, review: &Review) -> Waiver {
         let shown = [&review.whole, &review.lacking, &review.slipped].into_iter().flatten();
-        Ok(Waiver {
+        Waiver {
             settled: (self.settled, review.written),
             changes: shown.filter(|change| !self.approved.contains(change)).cloned().collect(),
-        })
+        }
     }
 
     pub fn revoke(&self) -> Result<()> {
@@ -130,9 +182,8 @@ impl Waiver {
         ledger.approved.extend(self.changes.iter().cloned());
     }
 
-    /// In the ledger that `folder` has.
-    pub fn set(&self, folder: &Path, granted: bool) -> Result<()> {
-        Ledger::update(folder, |ledger| match granted {
+    pub fn set(&self, ledger: &Ledger, granted: bool) -> Result<()> {
+        Ledger::update(&ledger.folder, |ledger| match granted {
             true => self.grant(ledger),
             false => (ledger.settled, ledger.approved) = (self.settled.0, &ledger.approved - &self.changes),
         })
@@ -147,16 +198,65 @@ impl Repo {
     }
 }
 
+fn is_at_hand(repo: &Repo, change: &Change) -> bool {
+    repo.has_version(change.old) && repo.has_version(change.new)
+}
+
+fn changes_of_all(repo: &Repo, commits: impl IntoIterator<Item = ObjectId>) -> Result<Vec<Change>> {
+    Ok(commits.into_iter().map(|commit| repo.changes_of(commit)).collect::<Result<Vec<_>>>()?.concat())
+}
+
 impl Worktree<'_> {
+    /// If it is lost, a new one is made in which all of the worktree's commits are unreviewed.
     pub fn ledger(&self) -> Result<Ledger> {
-        Ledger::load(&self.dir)
+        match Ledger::load(&self.dir) {
+            Err(_) if self.is_read_only() => Ok(Ledger::default()),
+            Err(_) => Ledger::start_over(&self.dir, self.repo()?, self.commits_made_here()?),
+            found => found,
+        }
+    }
+
+    /// As well as that can be told with no ledger, oldest first.
+    fn commits_made_here(&self) -> Result<Vec<ObjectId>> {
+        let (repo, own, origin) = (self.repo()?, self.own_refs()?, self.origin()?);
+        let tips = own.iter().filter(|(name, _)| !name.starts_with_str(refs::KEPT)).map(|(_, id)| *id);
+        let tips: Vec<_> = tips.chain(repo.tip(&self.branch_ref())?).collect();
+        let lacked = BTreeSet::from_iter(repo.commits_between(tips.clone(), [self.target()?.tip])?);
+        // Those that the base has may have been merged with no review, and only the reflogs tell.
+        let in_box = Reflog::parse(&self.read_private("logs/HEAD", MAX_REFLOG_BYTES).unwrap_or_default());
+        let logged: BTreeSet<_> =
+            in_box.written_here().chain(Reflog::on_host(&self.admin_dir())?.written_here()).collect();
+        let commits = repo.commits_between(tips, origin)?.into_iter().rev();
+        Ok(commits.filter(|id| lacked.contains(id) || logged.contains(id)).collect())
+    }
+
+    pub(in crate::worktree) fn is_ledger_sound(&self) -> bool {
+        Ledger::load(&self.dir).is_ok_and(|ledger| self.repo().is_ok_and(|repo| ledger.is_readable_in(repo)))
+    }
+
+    pub(in crate::worktree) fn mend_ledger(&self) -> Result<()> {
+        let repo = self.repo()?;
+        self.ledger()?;
+        Ledger::update(&self.dir, |ledger| ledger.keep_what_is_in(repo))
     }
 
     /// The ledger is read before the files are, so that a review settles nothing that it did not show.
     pub fn ledger_and_work(&self) -> Result<(Ledger, Work)> {
         // A failure here shows again in the state.
-        let _ = self.sync();
-        Ok((self.ledger()?, self.work()))
+        let _ = self.sync_to(Depth::Full);
+        let (ledger, work) = (self.ledger(), self.work());
+        match (ledger, &work.unreadable) {
+            (Err(_), Some(why)) => bail!("it is unreadable: {why}"),
+            (ledger, _) => Ok((ledger?, work)),
+        }
+    }
+
+    /// Keeps the [`Review::holder`] of `review` for as long as the worktree and its rescue last.
+    pub fn keep_shown(&self, review: &Review) -> Result<()> {
+        let (repo, mut edits) = (self.repo()?, Edits::default());
+        let holder = review.holder(repo)?;
+        edits.set(self.own_ref(format!("{}{holder}", refs::KEPT)), holder);
+        edits.apply(repo, "review")
     }
 
     pub(in crate::worktree) fn has_written(&self) -> Result<bool> {
@@ -168,15 +268,11 @@ impl Worktree<'_> {
         &self,
         commits: impl IntoIterator<Item = ObjectId>,
     ) -> Result<()> {
-        let repo = self.repo()?;
-        let changes =
-            commits.into_iter().map(|commit| repo.changes_of(commit)).collect::<Result<Vec<_>>>()?.concat();
-        if changes.is_empty() {
+        let (changes, known) = (changes_of_all(self.repo()?, commits)?, self.ledger()?.written);
+        let known = BTreeSet::from_iter(known);
+        if changes.iter().all(|change| known.contains(change)) {
             return Ok(());
         }
-        Ledger::update(&self.dir, |ledger| {
-            let mut known: BTreeSet<_> = ledger.written.iter().cloned().collect();
-            ledger.written.extend(changes.into_iter().filter(|change| known.insert(change.clone())));
-        })
+        Ledger::update(&self.dir, |ledger| ledger.add(changes))
     }
 }

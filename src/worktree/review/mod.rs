@@ -12,6 +12,7 @@ use gix::ObjectId;
 pub use ledger::{Ledger, Waiver};
 pub use patch::Patch;
 
+use super::Repo;
 use super::content::{Change, Verdict};
 use super::proposal::Proposal;
 
@@ -36,6 +37,20 @@ pub struct Review {
     written: usize,
 }
 
+impl Review {
+    /// A commit that reaches all that was shown. Uncommitted and merged versions are in no other, and
+    /// `git gc` would take them.
+    pub fn holder(&self, repo: &Repo) -> Result<ObjectId> {
+        let mut parents = vec![self.head];
+        for changes in [&self.lacking, &self.slipped].into_iter().filter(|changes| !changes.is_empty()) {
+            let (before, after) = repo.trees_of(changes)?;
+            let before = repo.scratch_commit(before, &[], "Before a review's changes")?;
+            parents.push(repo.scratch_commit(after, &[before], "Shown in a review")?);
+        }
+        repo.scratch_commit(self.snapshot, &parents, "Reviewed")
+    }
+}
+
 impl Proposal<'_> {
     /// The mark holds while its change, replayed on today's fork, gives the snapshot. So it survives
     /// a commit or a clean merge of the base, and lapses if the merge dropped the base's side.
@@ -50,7 +65,7 @@ impl Proposal<'_> {
     /// How the snapshot differs from what was approved, if anything was.
     pub fn since_review(&self, ledger: &Ledger) -> Result<Option<Vec<Change>>> {
         let Some(mark) = &ledger.mark else { return Ok(None) };
-        let (repo, fork) = (self.repo, self.divergence.fork_tree()?);
+        let (repo, fork) = (self.repo, self.divergence.start);
         let mut changes: BTreeMap<_, _> =
             self.whole_change().into_iter().map(|change| (change.path.clone(), change)).collect();
         for Change { path, old, new } in mark {

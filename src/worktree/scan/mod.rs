@@ -4,7 +4,6 @@
 //! follows no symlink. It starts no program, and writes nothing.
 
 mod content;
-mod pristine;
 
 use std::ffi::{CStr, CString};
 use std::ops::Range;
@@ -19,7 +18,6 @@ use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, FileType, OFlags, ResolveFlags, Stat};
 
 pub use content::Reader;
-pub use pristine::Pristine;
 
 use super::Repo;
 use crate::store::files;
@@ -43,20 +41,13 @@ pub struct Scan {
 
 impl Scan {
     /// Compares the folder `top` with `index`. Files in `also_tracked` are never ignored.
-    pub fn of(
-        repo: &Repo,
-        top: BorrowedFd<'_>,
-        index: &State,
-        also_tracked: Option<&State>,
-        pristine: Option<&Pristine>,
-    ) -> Result<Self> {
+    pub fn of(repo: &Repo, top: BorrowedFd<'_>, index: &State, also_tracked: Option<&State>) -> Result<Self> {
         let mut ignore = gix::ignore::Search::default();
         ignore.add_patterns_buffer(&repo.ignore_rules()?, "exclude", None, Default::default())?;
         let folds_case = repo.config().boolean("core.ignoreCase") == Some(true);
         let mut walk = Walk {
             index,
             also_tracked,
-            pristine,
             reader: Reader::new(repo, index),
             ignore,
             case: if folds_case { Case::Fold } else { Case::Sensitive },
@@ -98,8 +89,6 @@ impl Scan {
 struct Walk<'a> {
     index: &'a State,
     also_tracked: Option<&'a State>,
-    /// While no folder from the top down to the current one can have been moved.
-    pristine: Option<&'a Pristine>,
     reader: Reader<'a>,
     /// The rules of the folders from the top down to the current one.
     ignore: gix::ignore::Search,
@@ -112,37 +101,10 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// `prefix` is empty or ends in `/`.
     fn folder(&mut self, dir: BorrowedFd<'_>, prefix: &BStr, ignored: bool, depth: usize) -> Result<()> {
-        let above = self.pristine;
-        if depth > 0
-            && above.is_some_and(|pristine| {
-                !rustix::fs::fstat(dir).is_ok_and(|stat| pristine.is_untouched(&stat))
-            })
-        {
-            self.pristine = None;
-        }
-        let known =
-            self.pristine.filter(|_| depth > 0).and_then(|pristine| pristine.listing(self.index, prefix));
-        let list = || {
-            files::entries(dir).map(|all| {
-                all.iter().map(|entry| (entry.file_name().to_owned(), entry.file_type())).collect()
-            })
-        };
-        let walked = known
-            .map_or_else(list, Ok)
-            .map_err(Into::into)
-            .and_then(|entries| self.entries(dir, &entries, prefix, ignored, depth));
-        self.pristine = above;
-        walked
-    }
-
-    fn entries(
-        &mut self,
-        dir: BorrowedFd<'_>,
-        entries: &[(CString, FileType)],
-        prefix: &BStr,
-        ignored: bool,
-        depth: usize,
-    ) -> Result<()> {
+        let entries: Vec<_> = files::entries(dir)?
+            .iter()
+            .map(|entry| (entry.file_name().to_owned(), entry.file_type()))
+            .collect();
         let has = |name: &CStr| entries.iter().any(|(other, _)| **other == *name);
         if depth > 0
             && (has(c".git") || has(c"HEAD") && (has(c"commondir") || has(c"objects") && has(c"refs")))
@@ -274,12 +236,15 @@ impl Walk<'_> {
 
 /// Whether the file's inode is as it was when the index was written. Unlike the time of the last
 /// write, the time of the last change is beyond a box's control.
+///
+/// Times are only compared for equality, since a clock can step back. One that equals the index's own
+/// proves nothing: the file may have changed again within that tick.
 pub(super) fn is_untouched(stat: &Stat, tracked: &Entry, index: &State) -> bool {
     let (known, written) = (&tracked.stat, index.timestamp());
     let changed = (stat.st_ctime as u32, stat.st_ctime_nsec as u32);
     changed == (known.ctime.secs, known.ctime.nsecs)
         && (stat.st_ino as u32, stat.st_size as u32) == (known.ino, known.size)
-        && changed < (written.unix_seconds() as u32, written.nanoseconds())
+        && changed != (written.unix_seconds() as u32, written.nanoseconds())
 }
 
 fn open_folder(dir: BorrowedFd<'_>, name: &CStr) -> rustix::io::Result<std::os::fd::OwnedFd> {

@@ -24,7 +24,8 @@ pub struct Outcome {
 }
 
 /// Functions that every script can call. `inside WT LINE` runs a line in a new box on a worktree, and
-/// `at WT LINE` in its checkout on the host. `agent NAME LINE` makes a reviewed worktree.
+/// `at WT LINE` in its checkout on the host. `agent NAME LINE` makes a reviewed worktree, and `node WT`
+/// prints a worktree's folder in the store.
 const PRELUDE: &str = r#"
 commit() { mkdir -p "$(dirname "$1")"; printf '%s\n' "${2:-$1}" >"$1"; git add -f "$1"; git commit -qm "${3:-$1}"; }
 inside() { git dabs up --egress none --worktree "$1" -- sh -ec "$FUNCTIONS$2" 2>"$HOME/stderr" || { cat "$HOME/stderr" >&2; return 1; }; }
@@ -32,6 +33,7 @@ at() { (cd "$(git dabs cd "$1")"; eval "$2"); }
 field() { git dabs status --json | jq -c ".[] | select(.name == \"$1\") | .$2"; }
 agent() { git dabs up wt --name "$1" 2>/dev/null; inside "$1" "$2"; git dabs review "$1" --approve 2>/dev/null; }
 outcomes() { git dabs reconcile --json "$@" | jq -r '.worktrees[] | [.name, .outcome] + .paths | join(" ")'; }
+node() { (cd "$(git dabs cd "$1")/../.."; pwd); }
 state() { git dabs info "$1" --json | jq -r .state; }
 "#;
 
@@ -134,6 +136,27 @@ impl World {
     /// Boots a lasting box on a new worktree `name`, and returns the box's id.
     pub fn boot(&self, name: &str) -> String {
         self.ok(&format!("git dabs up --egress none --no-command --name {name}"))
+    }
+
+    /// Makes the worktree `w`, whose box has committed `b` and left the untracked file `loose`.
+    pub fn with_work() -> Self {
+        let w = Self::new();
+        w.ok("git dabs up wt --name w; inside w 'commit b; echo loose >loose'");
+        w
+    }
+
+    /// Asserts that `w` has that work, in a box and on the host, and that the repository is sound.
+    #[track_caller]
+    pub fn assert_work_is_whole(&self) {
+        let look = "git log --format=%s main..; git status --short; cat b loose";
+        let expected = "b\n?? loose\nb\nloose";
+        assert_eq!(
+            self.ok("field w state; field w evidence"),
+            "\"unmerged\"\n\"1 commit, 1 uncommitted file\""
+        );
+        assert_eq!(self.ok(&format!("inside w '{look}'")), expected);
+        assert_eq!(self.ok(&format!("at w '{look}'")), expected);
+        self.ok("git fsck --no-dangling; git gc --quiet");
     }
 
     /// Runs `line` in the live box `handle`, where it can call the prelude's functions.

@@ -25,8 +25,10 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
+    let handles = cx.handles()?;
     let look = || {
-        ops::inspect(cx, &args.handle, &Repos::scratch(), |seen| {
+        ops::inspect(cx, &handles, &args.handle, &Repos::scratch(), |seen| {
+            ui::name_other_project(cx, &handles, seen.node);
             let (proposal, mut page) = (&seen.proposal, Page::new(seen.proposal.repo)?);
             let since_review = if args.since_review { proposal.since_review(&seen.ledger)? } else { None };
             let changes = since_review.map_or_else(|| proposal.lacking(), Ok)?;

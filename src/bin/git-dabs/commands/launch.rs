@@ -54,7 +54,7 @@ pub struct Flags {
     env: Vec<(String, Option<OsString>)>,
 }
 
-fn egress() -> impl TypedValueParser<Value = Egress> {
+pub fn egress() -> impl TypedValueParser<Value = Egress> {
     PossibleValuesParser::new(["open", "none"])
         .map(|word| if word == "open" { Egress::Open } else { Egress::None })
 }

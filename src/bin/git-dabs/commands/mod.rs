@@ -96,6 +96,7 @@ enum WorktreesVerb {
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::from_arg_matches(&Cli::command().bin_name(ui::program()).get_matches())?;
     let cx = Context::current()?;
+    cx.settle().err().iter().for_each(ui::warn_of);
     ops::recover(&cx.store).iter().for_each(ui::warn_of);
     match cli.verb.unwrap_or(Verb::Status(status::Args::default())) {
         Verb::Up(args) => up::run(&cx, args),

@@ -3,10 +3,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use dabs::ops::reconcile::{self, Options, Outcome, Plan};
 use dabs::ops::{self, Context};
-use dabs::recipe::Strategy;
+use dabs::recipe::egress::Rule;
+use dabs::recipe::{Egress, Strategy};
 use dabs::worktree::Repos;
 
-use super::{review, trust};
+use super::{launch, review, trust};
 use crate::ui::{self, landing, progress};
 
 /// Land reviewed worktrees on their base branches, in one step that `undo` can reverse
@@ -40,6 +41,12 @@ pub struct Args {
     /// Land only what passes this, run in a fresh box on the combined result
     #[arg(long, value_name = "SHELL LINE")]
     check: Option<String>,
+    /// Give the check's box a way out, or no network
+    #[arg(long, value_parser = launch::egress())]
+    egress: Option<Egress>,
+    /// Let the check's box reach this host or @group too; with no list in its recipe, only these
+    #[arg(long, value_name = "HOST", value_delimiter = ',')]
+    allow: Vec<Rule>,
     /// Land work that has no current review, too
     #[arg(long)]
     unreviewed: bool,
@@ -60,6 +67,8 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
         unreviewed: args.unreviewed,
         strategy: strategies.into_iter().find_map(|(chosen, strategy)| chosen.then_some(strategy)),
         check: args.check,
+        egress: args.egress,
+        allow: args.allow,
     };
     let _turn = progress::during("waiting for another reconcile", || {
         (!args.dry).then(|| reconcile::take_turn(cx)).transpose()
@@ -79,7 +88,7 @@ pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
             ui::confirm("Proceed?", "-y")?;
         }
         let may_prompt = plan.signs();
-        let mut land = || plan.run(cx, args.rm, |chosen| trust::ask(cx, chosen), landing::CHECKS);
+        let mut land = || plan.run(cx, &options, args.rm, |chosen| trust::ask(cx, chosen), landing::CHECKS);
         if may_prompt { land()? } else { progress::during("landing", land)? }
     }
     if args.json {
@@ -102,7 +111,8 @@ fn offer_reviews(cx: &Context, plan: &Plan) -> Result<bool> {
     let mut approved = false;
     for item in plan.items().filter(|item| item.outcome == Outcome::Unreviewed) {
         if ui::ask(&format!("{} is unreviewed. Review it now?", item.node.handle()))? {
-            approved |= ops::inspect_node(cx, &item.node, &Repos::default(), |seen| review::ask(seen, true))?;
+            approved |=
+                ops::inspect_node(cx, &item.node, &Repos::default(), |seen| review::ask(cx, seen, true))?;
         }
     }
     Ok(approved)

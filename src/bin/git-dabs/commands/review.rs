@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use dabs::Problem;
 use dabs::ops::{self, Context, Inspection};
+use dabs::store::{Handles, Prefixes};
 use dabs::text::count;
 use dabs::worktree::Repos;
 use dabs::worktree::review::{Patch, Review};
@@ -18,7 +19,7 @@ pub struct Args {
     /// The worktree, or a box on it
     #[arg(value_name = "WT")]
     handle: String,
-    /// Record the mark without asking
+    /// Record the mark without asking; it takes a whole name
     #[arg(long, conflicts_with_all = ["revoke", "since_review"])]
     approve: bool,
     /// Take the mark back
@@ -30,24 +31,27 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
+    let prefixes = if args.approve { Prefixes::OfIdsOnly } else { Prefixes::Any };
+    let handles = Handles { prefixes, ..cx.handles()? };
     let decide = |seen: &Inspection<'_>| {
+        ui::name_other_project(cx, &handles, seen.node);
         if args.revoke {
-            seen.ledger.revoke()?;
+            seen.revoke(cx)?;
             ui::done(format!("{} is unreviewed", seen.node.handle()));
         } else if args.approve {
             let review = seen.proposal.review(&seen.ledger)?;
             warnings(seen, &review)?.iter().for_each(ui::warn);
-            approve(seen, &review)?;
-        } else if !ask(seen, args.since_review)? {
+            approve(cx, seen, &review)?;
+        } else if !ask(cx, seen, args.since_review)? {
             bail!("{} is not approved", seen.node.handle());
         }
         Ok(ExitCode::SUCCESS)
     };
-    progress::during("looking", || ops::inspect(cx, &args.handle, &Repos::default(), decide))
+    progress::during("looking", || ops::inspect(cx, &handles, &args.handle, &Repos::default(), decide))
 }
 
 /// Shows the review, and records the mark on a yes.
-pub fn ask(seen: &Inspection<'_>, since_review: bool) -> Result<bool> {
+pub fn ask(cx: &Context, seen: &Inspection<'_>, since_review: bool) -> Result<bool> {
     let (proposal, repo, handle) = (&seen.proposal, seen.proposal.repo, seen.node.handle());
     let (review, base) = (proposal.review(&seen.ledger)?, proposal.target.short_name());
     let since = if since_review { proposal.since_review(&seen.ledger)? } else { None };
@@ -85,7 +89,7 @@ pub fn ask(seen: &Inspection<'_>, since_review: bool) -> Result<bool> {
     }
     let approved = ui::ask(&format!("Approve {handle}?"))?;
     if approved {
-        approve(seen, &review)?;
+        approve(cx, seen, &review)?;
     }
     Ok(approved)
 }
@@ -98,8 +102,8 @@ fn warnings(seen: &Inspection<'_>, review: &Review) -> Result<Vec<String>> {
     Ok(callouts.chain(seen.asides.iter().map(|aside| format!("not in the diff: {aside}"))).collect())
 }
 
-fn approve(seen: &Inspection<'_>, review: &Review) -> Result<()> {
-    seen.ledger.approve(seen.proposal.repo, &seen.node.id, review)?;
+fn approve(cx: &Context, seen: &Inspection<'_>, review: &Review) -> Result<()> {
+    seen.approve(cx, review)?;
     ui::done(format!(
         "{} is reviewed ({})",
         seen.node.handle(),

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use dabs::ops::{self, Consent, Context, Removal};
-use dabs::store::{Handles, NodeId, Space};
+use dabs::store::{Handles, NodeId, Prefixes, Space};
 
 use crate::ui::{self, progress, removal};
 
@@ -30,7 +30,7 @@ pub struct Args {
     /// Delete volumes too
     #[arg(long)]
     volume: bool,
-    /// Discard a worktree that is not no-diff
+    /// Discard a worktree that is not no-diff; it takes whole names
     #[arg(long)]
     force: bool,
     /// Act on every match of an ambiguous prefix
@@ -85,6 +85,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
             ui::done(format!("{} removed", node.handle()));
         }
     }
+    for doomed in done.nodes.iter().filter(|_| yes) {
+        removal::lost_files(doomed).into_iter().for_each(ui::warn);
+    }
     if done.nodes.iter().any(|doomed| doomed.loses_work() && doomed.seen.work().is_some()) {
         ui::hint("`git dabs undo` brings the work back, for 30 days");
     }
@@ -92,7 +95,8 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 fn targets(cx: &Context, args: &Args) -> Result<Vec<NodeId>> {
-    let handles = cx.handles()?;
+    let prefixes = if args.force { Prefixes::OfIdsOnly } else { Prefixes::Any };
+    let handles = Handles { prefixes, ..cx.handles()? };
     if args.inactive || args.clean_worktrees {
         let mut nodes = handles.nodes;
         nodes.retain(|node| args.all || node.project == cx.project_id);
@@ -113,6 +117,7 @@ fn targets(cx: &Context, args: &Args) -> Result<Vec<NodeId>> {
         if matches.len() > 1 && !args.multiple {
             bail!(Handles::ambiguous(handle, &matches).hint("or pass `--multiple` to remove them all"));
         }
+        matches.iter().for_each(|node| ui::name_other_project(cx, &handles, node));
         targets.extend(matches.iter().map(|node| node.id.clone()));
     }
     Ok(targets)

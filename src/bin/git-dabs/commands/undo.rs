@@ -10,7 +10,7 @@ use crate::ui::{self, progress, table::Table};
 
 /// Reverse this project's latest `reconcile` or worktree `rm`
 ///
-/// Each such command leaves one entry, which lasts 30 days.
+/// Each such command leaves one entry, which lasts 30 days or more.
 #[derive(clap::Args)]
 #[command(after_help = examples!["undo", "undo --list"])]
 pub struct Args {
@@ -35,9 +35,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
     let mut entry = UndoEntry::find(cx, args.entry.as_deref())?;
     entry.check_reversible()?;
     let shifts: Vec<_> = entry
-        .moves
+        .shifts_to_reverse()?
         .iter()
-        .map(|each| format!("{} back at {}", each.shift.short_name(), each.shift.from.to_hex_with_len(8)))
+        .map(|shift| format!("{} back at {}", shift.short_name(), shift.from.to_hex_with_len(8)))
         .collect();
     if args.dry || !args.yes {
         ui::note(format!("Undoing the `{}` of {} ago:", entry.verb, age(&entry)));

@@ -79,7 +79,7 @@ fn table(items: &[Item], predicted: bool) -> String {
 pub fn warn_of_ignored(plan: &Plan) {
     for item in plan.items().filter(|item| item.outcome == Outcome::Landed && !item.ignored.is_empty()) {
         warn(format!(
-            "--rm deletes the ignored files of {} for good: {}",
+            "--rm deletes the large ignored files of {} for good: {}",
             item.node.handle(),
             some_of(&item.ignored)
         ));
@@ -100,6 +100,9 @@ pub fn advise(plan: &Plan, predicted: bool) {
         }
         match (item.outcome, &item.log) {
             (Outcome::Unreviewed, _) => hint(format!("`git dabs review {handle}` shows it and asks")),
+            (Outcome::Conflict, _) if item.has_markers => {
+                hint(format!("take the markers out of {handle} in a box: `git dabs up --worktree {handle}`"));
+            }
             (Outcome::Conflict, _) if !predicted || item.with.is_empty() => {
                 let merge = format!(
                     "{}git merge {base}",

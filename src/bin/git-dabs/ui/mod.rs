@@ -19,6 +19,8 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
 use dabs::Problem;
+use dabs::ops::Context;
+use dabs::store::{Handles, Node};
 use dabs::text::visible;
 
 pub const PLAIN: Style = Style::new();
@@ -95,6 +97,13 @@ pub fn error(message: impl AsRef<str>) {
 
 pub fn hint(message: impl AsRef<str>) {
     say(HINT, "hint: ", message.as_ref());
+}
+
+/// Says whose `node` is, before a command acts on one that is not this project's.
+pub fn name_other_project(cx: &Context, handles: &Handles, node: &Node) {
+    if node.project != cx.project_id && node.parent.is_some() {
+        note(format!("This is {}.", handles.describe(node)));
+    }
 }
 
 pub fn warn_of(problem: &anyhow::Error) {

@@ -3,6 +3,7 @@
 use dabs::Problem;
 use dabs::ops::{Condition, Doomed, Removal};
 use dabs::text::{some_of, visible};
+use dabs::worktree::IGNORED_LIMITS;
 
 use super::{nodes, table};
 
@@ -34,8 +35,17 @@ pub fn preview(plan: &Removal) -> String {
                 some_of(&work.files.scan.ignored)
             )));
         }
+        lines.extend(lost_files(doomed).map(|line| visible(&format!("⚠ {line}"))));
     }
     table::frame(&lines.join("\n"))
+}
+
+/// Names the ignored files that are too large for the rescue, if there are any.
+pub fn lost_files(doomed: &Doomed) -> Option<String> {
+    (!doomed.lost_files.is_empty() && !doomed.keeps_checkout()).then(|| {
+        let (handle, paths) = (doomed.seen.node.handle(), some_of(&doomed.lost_files));
+        format!("too large for `undo` to bring back, in {handle}: {paths} (it keeps {IGNORED_LIMITS})")
+    })
 }
 
 /// The answer to a plan that would discard work.
