@@ -96,7 +96,8 @@ impl<'a> UsersCheckout<'a> {
             // A copy of a repository lists the linked checkouts of the original, which are not its to change.
             let owner =
                 gix::discover::path::from_gitdir_file(&top.join(".git")).map(|found| found.canonicalize());
-            if owner.is_ok_and(|owner| owner.is_ok_and(|owner| owner != git_dir)) {
+            let owner = owner.ok().and_then(Result::ok);
+            if owner.as_ref() != Some(&git_dir) && (owner.is_some() || is_agents(&git_dir)) {
                 continue;
             }
             IndexLock::clear_if_dead(&git_dir)?;
@@ -126,7 +127,7 @@ impl<'a> UsersCheckout<'a> {
 
     /// Whether it is the checkout of a dabs worktree, whose files a box has written.
     pub fn is_agents(&self) -> bool {
-        self.git_dir.extension().is_some_and(|extension| extension == "dabs")
+        is_agents(&self.git_dir)
     }
 
     fn staged(&self, path: &[u8]) -> Version {
@@ -249,4 +250,8 @@ impl<'a> UsersCheckout<'a> {
         }
         Ok(paths)
     }
+}
+
+fn is_agents(git_dir: &Path) -> bool {
+    git_dir.extension().is_some_and(|extension| extension == "dabs")
 }
