@@ -81,6 +81,12 @@ impl Yaml {
         }
     }
 
+    /// Whether this is a map in which the key `name` is written at `span`.
+    pub fn has_key_at(&self, name: &str, span: &Span) -> bool {
+        let Value::Map(written) = &self.value else { return false };
+        written.iter().any(|(key, _)| key.span == *span && key.text() == Some(name))
+    }
+
     /// A map's own entries, then those that `<<` brings in and that it does not override.
     pub fn entries(&self, problems: &mut Vec<Diagnostic>) -> Vec<(&Self, &Arc<Self>)> {
         let Value::Map(written) = &self.value else { return Vec::new() };

@@ -269,3 +269,16 @@ fn a_review_that_is_revoked_after_the_plan_stops_it() {
     tmux.expect("has lost its review");
     assert_eq!(w.ok("ls"), "a");
 }
+
+#[test]
+fn a_second_reconcile_block_stops_the_landing_whatever_the_recipes_are_called() {
+    let w = World::new();
+    w.ok("agent w 'commit b'");
+    w.write(
+        "dabs.yaml",
+        "recipes: {reconcile: {image: shell}}\nreconcile: {strategy: merge}\nreconcile: {check: 'false'}\n",
+    );
+    let refusal = w.refused("git add dabs.yaml; git commit -qm recipes; git dabs reconcile -y");
+    assert_has(&refusal, &["`reconcile` is given twice"]);
+    w.ok("test ! -e b");
+}

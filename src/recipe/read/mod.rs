@@ -19,16 +19,18 @@ pub fn file(mut file: File) -> File {
     file.default = top.get("default").and_then(|entry| reader.text(entry));
     file.reconcile = top.get("reconcile").map(reconcile).unwrap_or_default();
     if let Some(recipes) = top.get("recipes") {
-        file.recipes = reader.map(recipes.value, "`recipes`").into_iter().map(recipe::read).collect();
+        let mut names = Reader::default();
+        file.recipes = names.map(recipes.value, "`recipes`").into_iter().map(recipe::read).collect();
+        // A name that is given twice spoils only that recipe.
+        for problem in names.problems {
+            let twin = file
+                .recipes
+                .iter_mut()
+                .find(|recipe| recipes.value.has_key_at(&recipe.name.value, &problem.span));
+            twin.map_or(&mut file.diagnostics, |recipe| &mut recipe.diagnostics).push(problem);
+        }
     }
-    // A name that is given twice spoils only that recipe.
-    for problem in reader.problems {
-        let twin = file.recipes.iter_mut().find(|recipe| {
-            problem.code == Code::DuplicateKey
-                && problem.message.starts_with(&format!("`{}`", recipe.name.value))
-        });
-        twin.map_or(&mut file.diagnostics, |recipe| &mut recipe.diagnostics).push(problem);
-    }
+    file.diagnostics.extend(reader.problems);
     file
 }
 
