@@ -57,6 +57,7 @@ pub const RECIPE: &[Field] = &[
     field("command", List(&Text), "The program and its arguments: `[sh]` unless given."),
     field("setup", List(&Text), "Shell lines that run in the first box on a new worktree or copy."),
     field("keep", Boolean, "Whether the box stays live after its command ends."),
+    field("clipboard", Boolean, "Whether the box may set your clipboard. It can never read it."),
     field("env", Map(&Text), "Variables for the box. Nothing in a value is expanded."),
     field("pass_env", List(&Text), "Variables whose values are taken from the host at boot, if set."),
     field(

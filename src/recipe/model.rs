@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::yaml::Yaml;
-use super::{Diagnostic, Egress, Owner, Spanned, Template};
+use super::{Diagnostic, Egress, Owner, Span, Spanned, Template};
 use crate::store::{Place, Space};
 
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub struct Recipe {
     pub command: Vec<String>,
     pub setup: Vec<String>,
     pub keep: bool,
+    /// Where it says that the box may set the clipboard.
+    pub clipboard: Option<Span>,
     pub env: BTreeMap<String, String>,
     pub pass_env: Vec<Spanned<String>>,
     pub egress: Spanned<Egress>,

@@ -31,6 +31,7 @@ pub enum Grant {
     Egress {
         to: String,
     },
+    Clipboard,
     /// Its path, or else the variable that is all of it, whose value may differ at each login.
     Socket {
         socket: String,
@@ -76,6 +77,7 @@ impl fmt::Display for Grant {
                     context.display()
                 )
             }
+            Self::Clipboard => f.write_str("set your clipboard"),
             Self::Socket { socket } => write!(f, "connect to the socket {socket}"),
             Self::HostPort { port } => write!(f, "connect to the host's port {port}"),
             Self::Listen { port } => write!(f, "listen on the host's port {port}"),
@@ -192,6 +194,7 @@ impl Trust {
             }
             _ => {}
         }
+        recipe.clipboard.iter().for_each(|span| ask(Grant::Clipboard, span));
         for port in &recipe.host_ports {
             ask(Grant::HostPort { port: port.value }, &port.span);
         }

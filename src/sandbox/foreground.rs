@@ -20,7 +20,7 @@ impl Instance {
     pub fn run(&self, command: &Command) -> Result<Exit> {
         let signals = Signals::catch()?;
         let session = Session::open(self)?;
-        let terminal = Terminal::is_ours().then(Terminal::take).transpose()?;
+        let terminal = Terminal::is_ours().then(|| Terminal::take(self.escape_filter())).transpose()?;
         let master = terminal.as_ref().map(|_| session.open_terminal()).transpose()?;
         let screen = terminal.as_ref().zip(master.as_ref());
 
@@ -32,14 +32,15 @@ impl Instance {
         let done = done.as_fd();
         let (exit, outputs) = thread::scope(|scope| {
             scope.spawn(move || relay::input(stdin(), streams.input, done));
-            let show = |bytes: &[u8]| match &terminal {
+            let (terminal, mut to_stdout) = (&terminal, self.writer_to(stdout()));
+            let show = move |bytes: &[u8]| match terminal {
                 Some(terminal) => terminal.show(bytes),
-                None => relay::write_all(stdout(), bytes),
+                None => to_stdout(bytes),
             };
             let output = scope.spawn(move || relay::output(streams.output, done, show));
-            let errors = streams.errors.map(|errors| {
-                scope.spawn(move || relay::output(errors, done, |bytes| relay::write_all(stderr(), bytes)))
-            });
+            let errors = streams
+                .errors
+                .map(|errors| scope.spawn(move || relay::output(errors, done, self.writer_to(stderr()))));
             let exit = supervise(&session, &signals, screen);
             drop(finish);
             let outputs = errors.into_iter().chain([output]).filter_map(|thread| thread.join().ok());
@@ -49,6 +50,15 @@ impl Instance {
             outputs.context("cannot pass on the command's output")?.into_iter().flatten().collect();
         session.leave(&still_open);
         exit
+    }
+
+    /// Passes the box's output on to `stream`: filtered if that is a terminal, and otherwise as it is.
+    fn writer_to(&self, stream: BorrowedFd<'static>) -> impl FnMut(&[u8]) -> io::Result<()> + use<> {
+        let mut filter = rustix::termios::isatty(stream).then(|| self.escape_filter());
+        move |bytes| match &mut filter {
+            Some(filter) => relay::write_all(stream, &filter.pass(bytes)),
+            None => relay::write_all(stream, bytes),
+        }
     }
 
     /// Runs `command` with no input, and hands its stdout and stderr to `sink`.

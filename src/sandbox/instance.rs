@@ -12,12 +12,13 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 use serde::{Deserialize, Serialize};
 
 use super::wire::Channel;
-use super::{processes, spawn};
+use super::{EscapeFilter, processes, spawn};
 use crate::store::{Lock, Node, erase, files};
 
 #[derive(Clone, Debug)]
 pub struct Instance {
     pub(super) dir: PathBuf,
+    may_set_clipboard: bool,
 }
 
 /// What the liveness lock's file says.
@@ -30,7 +31,14 @@ struct Process {
 
 impl Instance {
     pub fn of(node: &Node) -> Self {
-        Self { dir: node.dir.clone() }
+        Self {
+            dir: node.dir.clone(),
+            may_set_clipboard: node.as_box().is_some_and(|record| record.clipboard),
+        }
+    }
+
+    pub(super) fn escape_filter(&self) -> EscapeFilter {
+        EscapeFilter::new(self.may_set_clipboard)
     }
 
     /// For files that last as long as the box, such as its `/`.

@@ -9,12 +9,18 @@ use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 
-use super::relay;
+use super::{EscapeFilter, relay};
 
 /// Raw mode, and the screen modes that the box has switched. Dropping it puts both back.
 pub struct Terminal {
     cooked: Termios,
-    screen: Mutex<(Parser<DefaultCharAccumulator>, Modes)>,
+    screen: Mutex<Screen>,
+}
+
+struct Screen {
+    filter: EscapeFilter,
+    parser: Parser<DefaultCharAccumulator>,
+    modes: Modes,
 }
 
 impl Terminal {
@@ -23,8 +29,9 @@ impl Terminal {
         termios::isatty(stdout()) && termios::tcgetpgrp(stdin()) == Ok(rustix::process::getpgrp())
     }
 
-    pub fn take() -> io::Result<Self> {
-        let terminal = Self { cooked: termios::tcgetattr(stdin())?, screen: Mutex::default() };
+    pub fn take(filter: EscapeFilter) -> io::Result<Self> {
+        let screen = Screen { filter, parser: Parser::default(), modes: Modes::default() };
+        let terminal = Self { cooked: termios::tcgetattr(stdin())?, screen: Mutex::new(screen) };
         terminal.make_raw()?;
         Ok(terminal)
     }
@@ -45,20 +52,21 @@ impl Terminal {
     }
 
     pub fn show(&self, bytes: &[u8]) -> io::Result<()> {
-        let (parser, modes) = &mut *self.screen();
+        let Screen { filter, parser, modes } = &mut *self.screen();
+        let bytes = filter.pass(bytes);
         bytes.iter().for_each(|&byte| parser.advance(modes, byte));
-        relay::write_all(stdout(), bytes)
+        relay::write_all(stdout(), &bytes)
     }
 
     /// Undoes what a program that was killed or suspended has left on.
     pub fn restore(&self) -> io::Result<()> {
-        let undo = std::mem::take(&mut self.screen().1).undo();
+        let undo = std::mem::take(&mut self.screen().modes).undo();
         relay::write_all(stdout(), undo.as_bytes())?;
         // Unread input may be the terminal's answer to the box, which the shell must not get.
         Ok(termios::tcsetattr(stdin(), OptionalActions::Flush, &self.cooked)?)
     }
 
-    fn screen(&self) -> MutexGuard<'_, (Parser<DefaultCharAccumulator>, Modes)> {
+    fn screen(&self) -> MutexGuard<'_, Screen> {
         self.screen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

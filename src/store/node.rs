@@ -88,6 +88,9 @@ pub struct BoxRecord {
     /// Each published port of its own, and the one on the host's loopback that leads there.
     #[serde(default)]
     pub ports: Vec<(u16, u16)>,
+    /// It may set the user's clipboard.
+    #[serde(default)]
+    pub clipboard: bool,
     /// The node stays after the box has ended, even with empty spaces.
     pub lasting: bool,
 }

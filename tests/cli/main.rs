@@ -3,6 +3,7 @@
 mod agents;
 mod bad_input;
 mod check;
+mod clipboard;
 mod clocks;
 mod commands;
 mod commits;

@@ -16,6 +16,7 @@ fn each_kind_of_grant_is_asked_for() {
         ("sources: [{worktree: ../other, path: /w}]", "other (worktree)"),
         ("sources: [{mkmount: $NODE_TMP/$LANG, path: /w}]", "use $LANG"),
         ("pass_env: [LANG]", "pass $LANG"),
+        ("clipboard: true", "set your clipboard"),
     ] {
         let w = World::new();
         w.ok("git clone -q . ../other");

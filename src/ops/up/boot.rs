@@ -45,6 +45,7 @@ impl Boot<'_> {
             carried: Vec::new(),
             image: image.id.clone(),
             ports: published.ports()?,
+            clipboard: recipe.clipboard.is_some(),
             lasting: request.lasting,
         };
         let hostname = record.instance.clone();

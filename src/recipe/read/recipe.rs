@@ -40,6 +40,10 @@ pub(super) fn read(entry: Entry<'_>) -> Recipe {
             .unwrap_or(vec!["sh".into()]),
         setup: reader.strings(object.get("setup")),
         keep: object.get("keep").and_then(|entry| reader.boolean(entry)).unwrap_or_default(),
+        clipboard: object
+            .get("clipboard")
+            .filter(|entry| reader.boolean(*entry) == Some(true))
+            .map(|entry| entry.key.clone()),
         env: object.get("env").map(|entry| reader.env(entry)).unwrap_or_default(),
         pass_env: object.get("pass_env").map(|entry| reader.pass_env(entry)).unwrap_or_default(),
         egress: Spanned {

@@ -43,7 +43,8 @@ impl Instance {
             self.at_socket(SOCKET, |path| UnixStream::connect(path)).context("the command has ended")?;
         let ((), fds) = Channel::new(keeper).receive()?.context("the command has ended")?;
         let [master] = wire::exactly(fds)?;
-        let (signals, terminal, mut log) = (Signals::catch()?, Terminal::take()?, Follower::open(self)?);
+        let (signals, terminal, mut log) =
+            (Signals::catch()?, Terminal::take(self.escape_filter())?, Follower::open(self)?);
         terminal.show(&redraw(&log.read()?)?)?;
         Terminal::copy_size(&master)?;
 

@@ -15,11 +15,13 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
 use dabs::Problem;
 use dabs::ops::Context;
+use dabs::sandbox::EscapeFilter;
 use dabs::store::{Handles, Node};
 use dabs::text::visible;
 
@@ -61,6 +63,8 @@ pub fn show(text: &str) {
 
 /// Shows the output of a box's command that is not the result, as it comes.
 pub fn pass_on(bytes: &[u8]) -> io::Result<()> {
+    static FILTER: Mutex<EscapeFilter> = Mutex::new(EscapeFilter::new(false));
+    let bytes = &FILTER.lock().unwrap_or_else(PoisonError::into_inner).pass(bytes);
     if bytes.ends_with(b"\n") {
         return progress::aside(|| io::stderr().write_all(bytes));
     }
