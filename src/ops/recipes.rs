@@ -162,15 +162,18 @@ impl Context {
         registry.check_readable()?;
         let (site, mut approved) = (self.site(), Vec::new());
         self.update_trust(|trust| {
-            let Some(file) = registry.layer(Layer::Project) else { return };
-            trust.forget(&file.path);
-            for resolved in resolve_all(registry, file, &site) {
+            registry.layer(Layer::Project).iter().for_each(|file| trust.forget(&file.path));
+            // One of the user's own asks for something only where it has come to replace the project's.
+            for found in registry.recipes().into_values() {
+                let resolved = found.resolve(&site);
                 let asked = trust.asked(&resolved, &site);
                 trust.approve(&resolved, &asked);
-                approved.push((
-                    resolved.found.recipe.name.value.clone(),
-                    asked.into_iter().map(|grant| grant.value).collect(),
-                ));
+                if found.file.layer == Layer::Project || !asked.is_empty() {
+                    approved.push((
+                        found.recipe.name.value.clone(),
+                        asked.into_iter().map(|grant| grant.value).collect(),
+                    ));
+                }
             }
         })?;
         Ok(approved)
@@ -185,7 +188,7 @@ impl<'a> Chosen<'a> {
 
     /// Records those as approved. Call it only if there are none, or the user has agreed.
     pub fn approve(self, cx: &Context) -> Result<Trusted<'a>> {
-        if self.resolved.found.file.layer == Layer::Project {
+        if self.resolved.found.file.layer == Layer::Project || !self.pending.is_empty() {
             cx.update_trust(|trust| trust.approve(&self.resolved, &self.pending))?;
         }
         if !self.pending_include.is_empty() {

@@ -12,6 +12,7 @@ mod model;
 mod read;
 mod registry;
 mod resolve;
+mod shared_spaces;
 mod template;
 pub mod trust;
 pub mod yaml;
@@ -21,6 +22,6 @@ pub use diagnostic::{Code, Diagnostic, Fix, Lines, Report, Severity, Span, Spann
 pub use egress::Egress;
 pub use file::{File, Layer};
 pub use model::{BoxPath, Image, Port, Recipe, Reconcile, Source, SourceKind, Strategy};
-pub use registry::{FILE_NAME, Found, Registry};
+pub use registry::{FALLBACK, FILE_NAME, Found, Registry};
 pub use resolve::{Location, Resolved, Site};
 pub use template::{Owner, SPACE_VARIABLES, Template};

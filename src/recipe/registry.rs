@@ -23,8 +23,25 @@ pub struct Registry {
 pub struct Found<'a> {
     pub recipe: &'a Recipe,
     pub file: &'a File,
+    pub registry: &'a Registry,
     /// The recipe of that name in an earlier layer.
     pub replaces: Option<(&'a Recipe, Layer)>,
+}
+
+/// What `up` boots when no recipe is named and no file has a `default:`.
+pub const FALLBACK: &str = "wtbox";
+
+impl<'a> Found<'a> {
+    /// Whether it is the one that a bare `up` boots.
+    pub fn is_default(self) -> bool {
+        self.recipe.name.value == self.registry.default().map_or(FALLBACK, |(_, name)| &name.value)
+    }
+
+    /// The recipe that the user's own file makes the default, if the project's file has put this in its place.
+    pub fn replaced_default(self) -> Option<&'a Recipe> {
+        let name = self.registry.layer(Layer::Global)?.default.as_ref().filter(|_| self.is_default())?;
+        Some(self.registry.up_to(Layer::Global).get(&*name.value)?.recipe)
+    }
 }
 
 impl Registry {
@@ -79,7 +96,7 @@ impl Registry {
             for recipe in &file.recipes {
                 let replaces =
                     merged.get(&*recipe.name.value).map(|earlier| (earlier.recipe, earlier.file.layer));
-                merged.insert(&recipe.name.value, Found { recipe, file, replaces });
+                merged.insert(&recipe.name.value, Found { recipe, file, registry: self, replaces });
             }
         }
         merged

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Blueprint, Egress, Layer, Location, Resolved, Site, SourceKind, Spanned};
+use super::egress::EgressRecord;
+use super::{Blueprint, Found, Layer, Location, Resolved, Site, SourceKind, Spanned, shared_spaces};
 use crate::Problem;
 use crate::store::{Lock, NodeId, Relocation, Store, erase, files};
 
@@ -32,6 +33,12 @@ pub enum Grant {
         to: String,
     },
     Clipboard,
+    /// A path in a space that overlaps one of the bundled or global recipe `with`.
+    SharedSpace {
+        path: PathBuf,
+        with: String,
+        ro: bool,
+    },
     /// Its path, or else the variable that is all of it, whose value may differ at each login.
     Socket {
         socket: String,
@@ -77,6 +84,10 @@ impl fmt::Display for Grant {
                     context.display()
                 )
             }
+            Self::SharedSpace { path, with, ro } => {
+                let access = if *ro { "read" } else { "read and write" };
+                write!(f, "{access} {}, where the recipe `{with}` keeps files", path.display())
+            }
             Self::Clipboard => f.write_str("set your clipboard"),
             Self::Socket { socket } => write!(f, "connect to the socket {socket}"),
             Self::HostPort { port } => write!(f, "connect to the host's port {port}"),
@@ -91,16 +102,13 @@ impl fmt::Display for Grant {
 }
 
 /// One project's approvals.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trust {
     format: u32,
     /// By file, then by recipe.
     grants: BTreeMap<PathBuf, BTreeMap<String, BTreeSet<Grant>>>,
-    /// By recipe: what it had when it last booted or was approved.
-    egress: BTreeMap<String, Egress>,
-    /// The same by file, so that another file's recipe of that name cannot widen one that has secrets.
-    #[serde(default)]
-    egress_in: BTreeMap<PathBuf, BTreeMap<String, Egress>>,
+    #[serde(flatten)]
+    egress: EgressRecord,
     include: Vec<Grant>,
 }
 
@@ -114,8 +122,12 @@ impl Trust {
 
     pub fn update(store: &Store, project: &NodeId, change: impl FnOnce(&mut Self)) -> Result<()> {
         let _lock = Lock::wait(&store.folder("trust")?.join("lock"))?;
-        let mut trust = Self::load(store, project)?;
+        let before = Self::load(store, project)?;
+        let mut trust = before.clone();
         change(&mut trust);
+        if trust == before {
+            return Ok(());
+        }
         files::write_json(&record(store, project), &Self { format: 1, ..trust })
     }
 
@@ -147,24 +159,43 @@ impl Trust {
             }
             trust.grants =
                 take(&mut trust.grants).into_iter().map(|(file, rest)| (moved(file), rest)).collect();
-            trust.egress_in =
-                take(&mut trust.egress_in).into_iter().map(|(file, rest)| (moved(file), rest)).collect();
+            trust.egress.egress_in = take(&mut trust.egress.egress_in)
+                .into_iter()
+                .map(|(file, rest)| (moved(file), rest))
+                .collect();
         })
     }
 
     /// All that the recipe asks, approved or not.
     pub fn asked(&self, resolved: &Resolved<'_>, site: &Site<'_>) -> Vec<Spanned<Grant>> {
         let (recipe, mut asked) = (resolved.found.recipe, Vec::<Spanned<Grant>>::new());
-        if resolved.found.file.layer != Layer::Project {
+        let mut ask = |value, span: &super::Span| asked.push(Spanned { value, span: span.clone() });
+        let is_projects = resolved.found.file.layer == Layer::Project;
+        let replaced = resolved.found.replaces.filter(|_| is_projects).map(|(replaced, _)| replaced);
+        let mut replaced = replaced.into_iter().chain(resolved.found.replaced_default());
+        if self.widens(resolved)
+            || replaced.any(|replaced| recipe.egress.value.is_wider_than(&replaced.egress.value))
+        {
+            ask(Grant::Egress { to: recipe.egress.value.to_string() }, &recipe.egress.span);
+        }
+        if !is_projects {
             return asked;
         }
-        let mut ask = |value, span: &super::Span| asked.push(Spanned { value, span: span.clone() });
         for (source, location) in &resolved.sources {
             for variable in source.origin.value.variables() {
                 ask(Grant::Variable { name: variable.value.clone() }, &variable.span);
             }
             match (location, &source.kind.value) {
-                (Location::Space(..), _) => {}
+                (Location::Space(owner, place), _) => {
+                    if let Some(other) =
+                        shared_spaces::user_of(resolved.found.registry, recipe, *owner, place)
+                    {
+                        let variable = format!("${owner:?}_{}", place.space.name()).to_uppercase();
+                        let path = Path::new(&variable).join(&place.path).components().collect();
+                        let (with, ro) = (other.name.value.clone(), source.read_only);
+                        ask(Grant::SharedSpace { path, with, ro }, &source.origin.span);
+                    }
+                }
                 (Location::Host(path), SourceKind::Worktree(_)) if site.is_this_repository(path) => {}
                 (Location::Host(path), SourceKind::Socket) => {
                     let socket = match (&source.origin.value.parts[..], &*source.origin.value.tail) {
@@ -204,12 +235,6 @@ impl Trust {
         for name in &recipe.pass_env {
             ask(Grant::PassEnv { name: name.value.clone() }, &name.span);
         }
-        let replaced = resolved.found.replaces.map(|(replaced, _)| &replaced.egress.value);
-        if self.widens(resolved)
-            || replaced.is_some_and(|replaced| recipe.egress.value.is_wider_than(replaced))
-        {
-            ask(Grant::Egress { to: recipe.egress.value.to_string() }, &recipe.egress.span);
-        }
         asked
     }
 
@@ -231,13 +256,15 @@ impl Trust {
 
     /// Approves `grants` for the recipe, and makes its egress the one to compare with.
     pub fn approve(&mut self, resolved: &Resolved<'_>, grants: &[Spanned<Grant>]) {
-        let (file, recipe) = (resolved.found.file, resolved.found.recipe);
-        let approved =
-            self.grants.entry(file.path.clone()).or_default().entry(recipe.name.value.clone()).or_default();
-        approved.extend(grants.iter().map(|grant| grant.value.clone()));
-        for last in [&mut self.egress, self.egress_in.entry(file.path.clone()).or_default()] {
-            last.insert(recipe.name.value.clone(), recipe.egress.value.clone());
+        let Found { file, recipe, .. } = resolved.found;
+        if !grants.is_empty() {
+            let by_recipe = self.grants.entry(file.path.clone()).or_default();
+            by_recipe
+                .entry(recipe.name.value.clone())
+                .or_default()
+                .extend(grants.iter().map(|grant| grant.value.clone()));
         }
+        self.egress.note(resolved.found);
     }
 
     /// What these patterns of `.worktreeinclude` ask that is not yet approved.
@@ -262,11 +289,7 @@ impl Trust {
     }
 
     fn widens(&self, resolved: &Resolved<'_>) -> bool {
-        let recipe = resolved.found.recipe;
-        let records = [&self.egress].into_iter().chain(self.egress_in.get(&resolved.found.file.path));
-        records
-            .filter_map(|last| last.get(&recipe.name.value))
-            .any(|last| recipe.egress.value.is_wider_than(last))
+        self.egress.is_widened_by(resolved.found)
     }
 }
 

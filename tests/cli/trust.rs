@@ -106,3 +106,75 @@ fn another_files_recipe_of_the_same_name_lends_no_egress() {
     w.ok("(cd sub; git dabs trust); sed -i s/none/open/ dabs.yaml");
     assert_has(&w.refused("git dabs up r -- true"), &["widen its egress to open"]);
 }
+
+#[test]
+fn a_space_path_that_overlaps_one_of_the_users_recipes_is_a_grant() {
+    let w = World::new();
+    w.write(
+        "../.dabs/recipes.yaml",
+        "recipes: {g: {image: shell, sources: [{mkmount: $PARENT_HELD/own/$LANG, path: /o}]}}",
+    );
+    for origin in [
+        "$PROJECT_VOLUME/claude",
+        "$PROJECT_VOLUME",
+        "$PROJECT_VOLUME/./codex/sessions",
+        "$PROJECT_VOLUME/opencode",
+        "$PARENT_VOLUME/claude",
+        "$PROJECT_HELD/own/x",
+    ] {
+        edit(&w, &format!("egress: none, sources: [{{mkmount: {origin}, path: /x}}]"));
+        assert_has(&w.refused("git dabs up r"), &["where the recipe `", "git dabs trust"]);
+        assert_eq!(w.ok("git dabs trust >&2; git dabs up r"), "booted");
+    }
+    for sources in [
+        "{mkmount: $PROJECT_VOLUME/claudette, path: /x}",
+        "{mkmount: $NODE_VOLUME/claude, path: /x}",
+        "{worktree: ., path: /work}, {mkmount: $PARENT_VOLUME/claude, path: /x}",
+    ] {
+        edit(&w, &format!("egress: none, sources: [{sources}]"));
+        assert_eq!(w.ok("git dabs up r"), "booted");
+    }
+}
+
+#[test]
+fn a_limit_on_egress_cannot_be_lost_by_a_rename_or_a_deletion() {
+    let shut = "{image: shell, egress: none}";
+    for (before, after, boot) in [
+        (
+            format!("recipes: {{r: {shut}}}"),
+            Some("recipes: {renamed: {image: shell}}".to_owned()),
+            ["r", "renamed"],
+        ),
+        (format!("recipes: {{sh: {shut}}}"), Some("recipes: {}".to_owned()), ["sh", "sh"]),
+        (format!("recipes: {{wtbox: {shut}}}"), None, ["", ""]),
+        (
+            format!("{{default: r, recipes: {{r: {shut}}}}}"),
+            Some(format!("recipes: {{r: {shut}}}")),
+            ["", ""],
+        ),
+        (
+            format!("{{default: r, recipes: {{r: {shut}}}}}"),
+            Some(format!("{{default: s, recipes: {{r: {shut}, s: {{image: shell}}}}}}")),
+            ["", ""],
+        ),
+    ] {
+        let w = World::new();
+        w.write("dabs.yaml", &before);
+        w.ok(&format!("git dabs up {} -- true; rm dabs.yaml", boot[0]));
+        after.iter().for_each(|text| w.write("dabs.yaml", text));
+        let boot = format!("git dabs up {} -- true", boot[1]);
+        assert_has(&w.refused(&boot), &["widen its egress to open"]);
+        assert_has(&w.ok(&format!("git dabs trust; {boot}; {boot}")), &["widen its egress to open"]);
+    }
+}
+
+#[test]
+fn a_projects_default_cannot_widen_the_users() {
+    let w = World::new();
+    w.write("../.dabs/recipes.yaml", "{default: g, recipes: {g: {image: shell, egress: none}}}");
+    for file in ["{default: r, recipes: {r: {image: shell}}}", "default: sh"] {
+        w.write("dabs.yaml", file);
+        assert_has(&w.refused("git dabs up -- true"), &["widen its egress to open"]);
+        w.ok("git dabs trust; git dabs up -- true");
+    }
+}

@@ -1,6 +1,7 @@
 //! Where a box may connect.
 
 mod groups;
+mod record;
 mod rule;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use groups::{GROUPS, Group};
+pub use record::EgressRecord;
 pub use rule::{Host, Rule};
 
 use self::rule::Pattern;

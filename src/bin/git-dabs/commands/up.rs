@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use dabs::ops::Context;
+use dabs::recipe::FALLBACK;
 
 use super::launch::{Flags, Launch, Mode};
 use crate::ui;
@@ -26,7 +27,7 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<ExitCode> {
     let registry = cx.registry()?;
-    let chosen = cx.choose(registry.select(args.recipe.as_deref(), "wtbox")?)?;
+    let chosen = cx.choose(registry.select(args.recipe.as_deref(), FALLBACK)?)?;
     let mut launch = Launch::new(chosen, args.flags);
     if !args.command.is_empty() {
         launch.replace_command(args.command);
