@@ -84,6 +84,10 @@ impl Repo {
         self.common_dir().join(storage.to_path_lossy()).join("objects")
     }
 
+    pub fn has_lfs_objects(&self) -> bool {
+        files::names_in(&self.lfs_objects()).is_ok_and(|names| !names.is_empty())
+    }
+
     /// What git-lfs would store for `file`, if that is not the file itself. With `keep`, the bytes go
     /// to the repository.
     pub(super) fn lfs_clean(&self, mut file: &File, keep: bool) -> Result<Option<Pointer>> {

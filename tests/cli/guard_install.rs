@@ -1,9 +1,9 @@
 //! Installing the guard beside other hooks, and under hook managers.
 
-use crate::world::{World, assert_has, tools};
+use crate::world::{World, assert_has};
 
-const AGENT: &str = "git init -q --bare ../up; git remote add origin ../up; git push -qu origin main; git dabs up wt --name w; inside w 'commit new'";
-const SLIP: &str = "git checkout dabs/w -- new; git commit -m slip";
+pub const AGENT: &str = "git init -q --bare ../up; git remote add origin ../up; git push -qu origin main; git dabs up wt --name w; inside w 'commit new'";
+pub const SLIP: &str = "git checkout dabs/w -- new; git commit -m slip";
 
 #[test]
 fn existing_hooks_go_on_working_and_come_back_exactly() {
@@ -71,33 +71,6 @@ fn a_managed_folder_gets_lines_to_add_instead() {
         let before = w.ok(&format!("{setup}; find . -type f | sort"));
         assert_has(&w.exits(1, "git dabs hook install").stdout, &[line]);
         assert_eq!(w.ok("find . -type f | sort"), before);
-    }
-}
-
-#[test]
-fn the_pre_commit_framework_runs_it() {
-    let w = World::new();
-    w.write("../hooks/.pre-commit-hooks.yaml", include_str!("../../.pre-commit-hooks.yaml"));
-    for (name, script) in dabs::ops::guard::install::HOOKS {
-        w.write(&format!("../hooks/git-hooks/{name}"), script);
-    }
-    let rev = w.ok(
-        "cd ~/hooks; chmod +x git-hooks/*; git init -q; git add .; git commit -qm hooks; git rev-parse HEAD",
-    );
-    w.ok(&format!(
-        "{AGENT}; {}/pre-commit install -t pre-commit -t pre-merge-commit -t pre-push",
-        tools("pre-commit")
-    ));
-    let shipped = format!(
-        "- {{repo: {}/hooks, rev: '{rev}', hooks: [{{id: dabs-commit}}, {{id: dabs-push}}]}}",
-        w.home.display()
-    );
-    for config in [w.exits(1, "git dabs hook install").stdout, shipped] {
-        w.write(".pre-commit-config.yaml", format!("repos:\n{config}\n"));
-        w.ok("git add .pre-commit-config.yaml; git commit -qm config; git push -q; git dabs hook install");
-        assert_has(&w.refused(SLIP), &["unreviewed changes of the worktree w"]);
-        assert_has(&w.refused("git commit -qnm slip; git push >&2"), &["this push has unreviewed"]);
-        w.ok("git reset -q --hard origin/main");
     }
 }
 

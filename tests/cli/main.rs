@@ -15,6 +15,7 @@ mod doctor;
 mod dropped_commits;
 mod guard;
 mod guard_install;
+mod guard_managers;
 mod half_merges;
 mod help;
 mod history;

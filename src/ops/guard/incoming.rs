@@ -21,7 +21,7 @@ pub struct Update {
 
 impl Update {
     /// From the refs' names alone, with the remote's commit as it was last fetched.
-    pub fn named(
+    pub(super) fn named(
         cx: &crate::ops::Context,
         remote: &str,
         local_ref: String,

@@ -6,8 +6,9 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use gix::bstr::ByteSlice;
 
 use crate::Problem;
@@ -23,6 +24,12 @@ pub const HOOKS: [(&str, &str); 3] = [
 
 const START: &str = "# >>> git dabs guard\n";
 const END: &str = "# <<< git dabs guard\n";
+
+/// The pre-commit framework runs a hook of this name first, and gives it all that git said.
+const BEFORE_FRAMEWORK: &str = "pre-push.legacy";
+
+/// Without this in its line, lefthook skips a command when it sees no changed files.
+pub const LEFTHOOK_FILES: &str = "{files}";
 
 /// Who has the say over the hooks folder, if not the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,17 +87,95 @@ impl Hooks {
             .is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0);
         is_runnable
             && (read(&self.folder.join(name)).contains_str(&call)
+                || name == "pre-push" && self.sees_whole_push()
                 || match self.manager {
                     Some(Manager::Husky) => says(&format!(".husky/{name}"), &call),
-                    Some(Manager::Lefthook) => ["lefthook.yml", ".lefthook.yml", "lefthook-local.yml"]
-                        .iter()
-                        .any(|file| says(file, &call)),
+                    Some(Manager::Lefthook) => self.lefthook_runs(name, &call),
                     Some(Manager::PreCommit) => says(
                         ".pre-commit-config.yaml",
                         if name == "pre-push" { "dabs-push" } else { "dabs-commit" },
                     ),
                     Some(Manager::Tracked) | None => false,
                 })
+    }
+
+    /// Whether a command that is never skipped has `call`, or a script does.
+    fn lefthook_runs(&self, name: &str, call: &str) -> bool {
+        let configs =
+            ["lefthook*", ".lefthook*", ".config/lefthook*"].map(|pattern| files::glob(&self.top, pattern));
+        let is_never_skipped = |line: &[u8]| line.contains_str(call) && line.contains_str(LEFTHOOK_FILES);
+        let scripts = files::glob(&self.top, &format!(".lefthook*/{name}/*"));
+        configs.iter().flatten().any(|config| read(config).lines().any(is_never_skipped))
+            || scripts.iter().any(|script| read(script).contains_str(call))
+    }
+
+    /// Whether the guard runs ahead of the pre-commit framework.
+    pub fn sees_whole_push(&self) -> bool {
+        let path = self.folder.join(BEFORE_FRAMEWORK);
+        self.manager == Some(Manager::PreCommit)
+            && read(&path).contains_str("hook run pre-push")
+            && path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0)
+    }
+
+    /// Makes that so. The framework itself runs no hook for commits that the remote has on any branch.
+    pub fn install_before_framework(&self) -> Result<()> {
+        self.install_as(BEFORE_FRAMEWORK, "pre-push", HOOKS[2].1)
+    }
+
+    /// Whether the installed pre-commit framework is one from before 3.2, which had other names for the stages.
+    pub fn has_old_framework(&self) -> bool {
+        let version = || {
+            let script = HOOKS.iter().map(|(name, _)| read(&self.folder.join(name))).find_map(|script| {
+                Some(
+                    script
+                        .lines()
+                        .find_map(|line| line.strip_prefix(b"INSTALL_PYTHON="))?
+                        .to_str_lossy()
+                        .into_owned(),
+                )
+            })?;
+            let python = shell_words::split(&script).ok()?.pop()?;
+            let said = Command::new(python)
+                .args(["-m", "pre_commit", "--version"])
+                .current_dir("/")
+                .output()
+                .ok()?;
+            let numbers = said
+                .stdout
+                .fields()
+                .last()?
+                .to_str()
+                .ok()?
+                .split('.')
+                .map_while(|number| number.parse().ok());
+            Some(numbers.collect::<Vec<u32>>())
+        };
+        version().is_some_and(|version| version[..] < [3, 2][..])
+    }
+
+    /// Does what git-lfs's own `pre-push` hook would, given the same `arguments` and `input`. It installs
+    /// that only where there is no hook yet, so the guard may have taken its place.
+    pub fn upload_lfs_files(&self, cx: &Context, arguments: &[String], input: &str) -> Result<()> {
+        let hook = self.folder.join(if self.sees_whole_push() { BEFORE_FRAMEWORK } else { "pre-push" });
+        let Some(git_dir) = cx.project.git_dir.as_ref().filter(|_| split(&read(&hook)).is_some()) else {
+            return Ok(());
+        };
+        let runs_lfs = |path: &PathBuf| {
+            ["git lfs pre-push", "git-lfs pre-push"].iter().any(|call| read(path).contains_str(call))
+        };
+        if [hook, self.aside().join("pre-push")].iter().any(runs_lfs)
+            || !Repo::open(git_dir)?.has_lfs_objects()
+        {
+            return Ok(());
+        }
+        let mut git = Command::new(files::find_program("git").context("there is no `git` on PATH")?);
+        let status = git
+            .args(["lfs", "pre-push"])
+            .args(arguments)
+            .stdin(files::in_memory(input.as_bytes())?)
+            .status()?;
+        ensure!(status.success(), "git-lfs could not upload the files of this push");
+        Ok(())
     }
 
     pub fn is_complete(&self) -> bool {
@@ -106,20 +191,22 @@ impl Hooks {
     pub fn install(&self) -> Result<()> {
         files::make_dirs(&self.folder)?;
         self.check_for_aliases()?;
+        HOOKS.iter().try_for_each(|(name, script)| self.install_as(name, name, script))
+    }
+
+    /// Writes the script for the hook `name` to the file `file`.
+    fn install_as(&self, file: &str, name: &str, script: &str) -> Result<()> {
         let program = shell_words::quote(&std::env::current_exe()?.to_string_lossy()).into_owned();
-        for (name, script) in HOOKS {
-            let (path, script) =
-                (self.folder.join(name), script.replace("installed=''", &format!("installed={program}")));
-            let text = match split(&read(&path)).filter(|_| !path.is_symlink()) {
-                Some((before, after)) => {
-                    [before, &script.as_bytes()[script.find(START).unwrap_or_default()..], after].concat()
-                }
-                None => self.move_aside(name).map(|()| script.into_bytes())?,
-            };
-            files::write(&path, text)?;
-            fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
-        }
-        Ok(())
+        let (path, script) =
+            (self.folder.join(file), script.replace("installed=''", &format!("installed={program}")));
+        let text = match split(&read(&path)).filter(|_| !path.is_symlink()) {
+            Some((before, after)) => {
+                [before, &script.as_bytes()[script.find(START).unwrap_or_default()..], after].concat()
+            }
+            None => self.move_aside(&path, name).map(|()| script.into_bytes())?,
+        };
+        files::write(&path, text)?;
+        Ok(fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?)
     }
 
     /// Another hook that is a link to one of ours would run the guard, and no longer what it does now.
@@ -150,8 +237,8 @@ impl Hooks {
         Ok(())
     }
 
-    fn move_aside(&self, name: &str) -> Result<()> {
-        let (path, aside) = (self.folder.join(name), self.aside());
+    fn move_aside(&self, path: &Path, name: &str) -> Result<()> {
+        let aside = self.aside();
         if path.symlink_metadata().is_err() {
             return Ok(());
         }
@@ -166,14 +253,15 @@ impl Hooks {
             );
         }
         files::make_dirs(&aside)?;
-        for neighbour in
-            files::names_in(&self.folder)?.iter().filter(|other| HOOKS.iter().all(|(name, _)| other != name))
+        for neighbour in files::names_in(&self.folder)?
+            .iter()
+            .filter(|other| *other != BEFORE_FRAMEWORK && HOOKS.iter().all(|(name, _)| other != name))
         {
             if aside.join(neighbour).symlink_metadata().is_err() {
                 symlink(self.link_to(neighbour.as_ref()), aside.join(neighbour))?;
             }
         }
-        fs::rename(&path, aside.join(name)).with_context(|| format!("cannot move {}", path.display()))
+        fs::rename(path, aside.join(name)).with_context(|| format!("cannot move {}", path.display()))
     }
 
     fn link_to(&self, neighbour: &Path) -> PathBuf {
@@ -182,9 +270,11 @@ impl Hooks {
 
     pub fn uninstall(&self) -> Result<()> {
         let aside = self.aside();
-        for (name, _) in HOOKS {
+        for (file, name) in
+            HOOKS.map(|(name, _)| (name, name)).into_iter().chain([(BEFORE_FRAMEWORK, "pre-push")])
+        {
             let (path, earlier, text) =
-                (self.folder.join(name), aside.join(name), read(&self.folder.join(name)));
+                (self.folder.join(file), aside.join(name), read(&self.folder.join(file)));
             let Some((before, after)) = split(&text).filter(|_| !path.is_symlink()) else { continue };
             match (before == b"#!/bin/sh\n" && after.trim().is_empty(), earlier.symlink_metadata().is_ok()) {
                 (true, true) => fs::rename(earlier, path)?,

@@ -1,5 +1,6 @@
 //! The guard: whether a commit or a push brings in changes of a worktree that nobody has reviewed.
 
+mod framework;
 mod incoming;
 pub mod install;
 mod suspects;
@@ -70,14 +71,23 @@ pub fn commit(cx: &Context, index: Option<&Path>) -> Result<Verdict> {
     Ok(verdict)
 }
 
-/// Judges the commits that `updates` would send to `remote`.
-pub fn push(cx: &Context, remote: &str, updates: &[Update]) -> Result<Verdict> {
+/// Judges the commits that `updates` would send to `remote`. With none given, the hook runs under the
+/// pre-commit framework, and they are found out if there is unreviewed work to look for.
+pub fn push(cx: &Context, remote: &str, updates: Option<Vec<Update>>) -> Result<Verdict> {
     let Some(checkout) = &cx.checkout else { return Ok(Verdict::default()) };
     let (repos, nodes) = (Repos::default(), cx.store.nodes()?);
     let repo = repos.open(&checkout.common_dir)?;
     let suspects = Suspects::gather(cx, &nodes, &repos, repo.clone())?;
     let Some(oldest) = suspects.nodes().min_by_key(|node| node.created) else {
         return Ok(Verdict::default());
+    };
+
+    let updates = match updates {
+        Some(updates) => updates,
+        None if !suspects.has_unreviewed() || install::Hooks::of(cx)?.sees_whole_push() => {
+            return Ok(Verdict::default());
+        }
+        None => framework::updates(|local, theirs| Update::named(cx, remote, local.into(), theirs.into()))?,
     };
 
     // That is how teams review, unless it goes straight onto a base.

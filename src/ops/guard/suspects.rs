@@ -74,6 +74,11 @@ impl<'a> Suspects<'a> {
         self.all.iter().map(|suspect| &suspect.node)
     }
 
+    /// Whether any has commits or files that a review may not have shown.
+    pub fn has_unreviewed(&self) -> bool {
+        self.all.iter().any(|suspect| suspect.live.is_some() || suspect.ledger.unreviewed().next().is_some())
+    }
+
     /// The commit that one of them was cut from.
     pub fn origin_of(&self, node: &Node) -> Result<Option<ObjectId>> {
         let Some(suspect) = self.all.iter().find(|suspect| suspect.node.id == node.id) else {

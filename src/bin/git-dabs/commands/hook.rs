@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use dabs::ops::Context;
-use dabs::ops::guard::install::{HOOKS, Hooks, Manager};
+use dabs::ops::guard::install::{HOOKS, Hooks, LEFTHOOK_FILES, Manager};
 use dabs::ops::guard::{self, Update, Verdict};
 use dabs::store::Node;
 use dabs::text::{count, some_of};
@@ -76,23 +76,23 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 pub fn install(hooks: &Hooks) -> Result<()> {
+    if hooks.manager == Some(Manager::PreCommit) {
+        hooks.install_before_framework()?;
+    }
     match hooks.manager {
         None => hooks.install()?,
         Some(_) if hooks.is_complete() => {}
         Some(manager) => {
-            let (owner, lines) = instructions(manager);
+            let (owner, lines) = instructions(hooks, manager);
             ui::print(lines.trim_end())?;
-            bail!(
-                "{} belongs to {owner}, so nothing was changed; add the lines above",
-                ui::path(&hooks.folder)
-            );
+            bail!("{} belongs to {owner}, so add the lines above", ui::path(&hooks.folder));
         }
     }
     ui::done(format!("the guard is installed in {}", ui::path(&hooks.folder)));
     Ok(())
 }
 
-fn instructions(manager: Manager) -> (&'static str, String) {
+fn instructions(hooks: &Hooks, manager: Manager) -> (&'static str, String) {
     let each = |lines: &dyn Fn(&str) -> String| HOOKS.iter().map(|(name, _)| lines(name)).collect::<String>();
     let in_scripts = |folder: &str| {
         each(&|name| {
@@ -108,16 +108,27 @@ fn instructions(manager: Manager) -> (&'static str, String) {
         Manager::Tracked => ("the repository", in_scripts("")),
         Manager::Lefthook => {
             let job = |name: &str| {
-                let rest = if name == "pre-push" { " {1}\n      use_stdin: true" } else { "" };
-                format!("{name}:\n  commands:\n    dabs:\n      run: git dabs hook run {name}{rest}\n")
+                let (remote, input) =
+                    if name == "pre-push" { (" {1}", "      use_stdin: true\n") } else { ("", "") };
+                format!(
+                    "{name}:\n  commands:\n    dabs:\n      run: git dabs hook run {name}{remote} {LEFTHOOK_FILES}\n      \
+                     files: git rev-parse --path-format=relative --git-path HEAD # so that it is never skipped\n{input}"
+                )
             };
             ("lefthook", format!("# in lefthook.yml\n{}", each(&job)))
         }
         Manager::PreCommit => {
-            let hooks = include_str!("../../../../.pre-commit-hooks.yaml")
+            let mut manifest = include_str!("../../../../.pre-commit-hooks.yaml")
                 .replace("git-hooks/", "git dabs hook run ")
                 .replace("script", "system");
-            let hooks: String = hooks.lines().map(|line| format!("      {line}\n")).collect();
+            // Newer versions know the old names too, but warn of them in a project's own config.
+            if !hooks.has_old_framework() {
+                manifest = manifest
+                    .replace("[commit, merge-commit]", "[pre-commit, pre-merge-commit]")
+                    .replace("[push]", "[pre-push]");
+            }
+            let lines = manifest.lines().filter(|line| !line.starts_with('#'));
+            let hooks: String = lines.map(|line| format!("      {line}\n")).collect();
             let install = "pre-commit install -t pre-commit -t pre-merge-commit -t pre-push";
             (
                 "pre-commit",
@@ -136,14 +147,7 @@ fn sharing_input(call: &str) -> String {
 
 fn judge(cx: &Context, hook: &str, arguments: &[String]) -> Result<ExitCode> {
     let verdict = match hook {
-        "pre-push" => {
-            let remote = arguments
-                .first()
-                .cloned()
-                .or(std::env::var("PRE_COMMIT_REMOTE_NAME").ok())
-                .unwrap_or_default();
-            guard::push(cx, &remote, &updates(cx)?)?
-        }
+        "pre-push" => judge_push(cx, arguments)?,
         _ => guard::commit(
             cx,
             std::env::var_os("GIT_INDEX_FILE").map(std::path::absolute).transpose()?.as_deref(),
@@ -153,15 +157,18 @@ fn judge(cx: &Context, hook: &str, arguments: &[String]) -> Result<ExitCode> {
     Ok(if verdict.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// From stdin as git gives them, or else from the variables that the pre-commit framework sets.
-fn updates(cx: &Context) -> Result<Vec<Update>> {
-    let variable = |name: &str| std::env::var(format!("PRE_COMMIT_{name}")).ok();
-    match variable("LOCAL_BRANCH").zip(variable("REMOTE_BRANCH")) {
-        Some((local, remote)) => {
-            Ok(vec![Update::named(cx, &variable("REMOTE_NAME").unwrap_or_default(), local, remote)?])
-        }
-        None => std::io::read_to_string(std::io::stdin())?.lines().map(Update::parse).collect(),
+fn judge_push(cx: &Context, arguments: &[String]) -> Result<Verdict> {
+    // The pre-commit framework has read git's input itself.
+    if let Ok(remote) = std::env::var("PRE_COMMIT_REMOTE_NAME") {
+        return guard::push(cx, &remote, None);
     }
+    let input = std::io::read_to_string(std::io::stdin())?;
+    let updates = input.lines().map(Update::parse).collect::<Result<_>>()?;
+    let verdict = guard::push(cx, arguments.first().map_or("", String::as_str), Some(updates))?;
+    if verdict.passes() && cx.checkout.is_some() {
+        Hooks::of(cx)?.upload_lfs_files(cx, arguments, &input)?;
+    }
+    Ok(verdict)
 }
 
 fn explain(verdict: &Verdict, what: &str) {
