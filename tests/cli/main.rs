@@ -27,6 +27,7 @@ mod isolation;
 mod layouts;
 mod lfs;
 mod lsp;
+mod model;
 mod names;
 mod network;
 mod nodes;

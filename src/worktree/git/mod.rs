@@ -224,6 +224,10 @@ impl Repo {
 
     /// A commit of dabs's own, which only keeps things reachable and never lands on a branch.
     pub fn scratch_commit(&self, tree: ObjectId, parents: &[ObjectId], message: &str) -> Result<ObjectId> {
+        if tree.is_empty_tree() {
+            // Git knows this tree without a file, but `git fsck` wants one.
+            self.write_object(gix::objs::Tree::empty())?;
+        }
         let dabs = gix::actor::Signature {
             name: "dabs".into(),
             email: "dabs@localhost".into(),

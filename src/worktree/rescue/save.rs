@@ -72,7 +72,7 @@ impl Worktree<'_> {
         rescue.refs =
             own.iter().map(|(name, id)| (name.escape_bytes().to_string(), id.to_string())).collect();
 
-        let empty = repo.write_object(gix::objs::Tree::empty())?.detach();
+        let empty = repo.object_hash().empty_tree();
         let root = repo.scratch_commit(
             empty,
             &Vec::from_iter(commits),
