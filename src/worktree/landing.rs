@@ -3,14 +3,18 @@
 //! "A trial merge changes nothing" would not do. It calls work landed that a conflict merely hides,
 //! and misses a commit that undoes part of a squash.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use gix::ObjectId;
-use gix::bstr::{BStr, BString};
+use gix::bstr::{BStr, BString, ByteSlice};
 
 use super::Repo;
 use super::content::{Body, Change, Verdict, Version};
+
+/// If the base has added more files than this, only an unchanged one is known as renamed.
+const MAX_COMPARED_FILES: usize = 200;
 
 /// A line of commits beside a base.
 pub struct Divergence<'a> {
@@ -25,6 +29,8 @@ pub struct Divergence<'a> {
     pub dropped: Vec<ObjectId>,
     /// What the work starts from: the fork's files, with the changes of the dropped commits.
     pub start: ObjectId,
+    /// The files that the base has added since, once they are needed.
+    gained: OnceCell<Vec<Version>>,
 }
 
 /// The versions that one file has had on the line.
@@ -44,7 +50,7 @@ impl<'a> Divergence<'a> {
         };
         let (commits, fork) = (repo.commits_between([tip], forks.clone())?, forks.first().copied());
         let start = fork.map_or(Ok(repo.object_hash().empty_tree()), |fork| repo.tree_of(fork))?;
-        Ok(Self { repo, tip, base, fork, commits, dropped: Vec::new(), start })
+        Ok(Self { repo, tip, base, fork, commits, dropped: Vec::new(), start, gained: OnceCell::new() })
     }
 
     pub(super) fn forked_at_base(self) -> Result<Self> {
@@ -135,7 +141,8 @@ impl<'a> Divergence<'a> {
     }
 
     /// Where the base's version conflicts with the change, it may have taken that and built on it.
-    /// Then the version before is asked, and so on back to the fork.
+    /// Then the version before is asked, and so on back to the fork. So it is for a new file that the
+    /// base may have taken and then renamed.
     pub fn has_change(&self, path: &BStr, old: Version, new: Version) -> Result<bool> {
         let (repo, old, new) = (self.repo, Body::from(old), Body::from(new));
         let (mut commit, mut asked) = (self.base, None);
@@ -145,6 +152,7 @@ impl<'a> Divergence<'a> {
             if asked.replace(version) != Some(version) {
                 match repo.verdict(&old, &new, &version.into())? {
                     Verdict::Has => return Ok(true),
+                    Verdict::Lacks if version.is_none() && self.may_have_moved(&new)? => {}
                     Verdict::Lacks => return Ok(false),
                     Verdict::Conflicts => {}
                 }
@@ -158,6 +166,33 @@ impl<'a> Divergence<'a> {
                 None => return Ok(false),
             }
         }
+    }
+
+    /// Whether the base has gained a file that is much like `file`, as it would by renaming that.
+    fn may_have_moved(&self, file: &Body) -> Result<bool> {
+        let repo = self.repo;
+        if self.gained.get().is_none() {
+            let changes = repo.changes(self.start, repo.tree_of(self.base)?)?;
+            self.gained.get_or_init(|| {
+                changes.into_iter().filter(|change| change.old.is_none()).map(|change| change.new).collect()
+            });
+        }
+        let gained = self.gained.get().map_or(&[][..], Vec::as_slice);
+        if gained.contains(&file.version) {
+            return Ok(true);
+        }
+        let Some(text) = file.text(repo)?.filter(|_| gained.len() <= MAX_COMPARED_FILES) else {
+            return Ok(false);
+        };
+        let lines: HashSet<_> = text.lines().collect();
+        for version in gained {
+            let other = Body::from(*version).text(repo)?.unwrap_or_default();
+            // Half of the lines is git's measure of a rename, too.
+            if 2 * other.lines().collect::<HashSet<_>>().intersection(&lines).count() > lines.len() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The base's own line since the fork, newest first.

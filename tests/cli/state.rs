@@ -202,3 +202,17 @@ fn work_in_folders_that_look_untouched_is_found() {
         );
     }
 }
+
+#[test]
+fn a_new_file_that_the_base_renames_after_a_squash_has_landed() {
+    for (then, state) in [
+        ("git mv new moved", "no-diff"),
+        ("git mv new moved; git commit -qm move; echo more >>moved", "no-diff"),
+        ("git rm -q new; echo other >other", "unmerged"),
+        ("git reset -q --hard HEAD~; seq 9 >twin", "unmerged"),
+    ] {
+        let w = World::new();
+        w.ok("agent w 'seq 9 >new; git add new; git commit -qm own'; commit mine; git dabs reconcile -y --squash");
+        assert_eq!(w.ok(&format!("{then}; git add -A; git commit -qm later; state w")), state, "{then}");
+    }
+}
