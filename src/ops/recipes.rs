@@ -188,7 +188,7 @@ impl<'a> Chosen<'a> {
 
     /// Records those as approved. Call it only if there are none, or the user has agreed.
     pub fn approve(self, cx: &Context) -> Result<Trusted<'a>> {
-        if self.resolved.found.file.layer == Layer::Project || !self.pending.is_empty() {
+        if self.resolved.found.registry.layer(Layer::Project).is_some() || !self.pending.is_empty() {
             cx.update_trust(|trust| trust.approve(&self.resolved, &self.pending))?;
         }
         if !self.pending_include.is_empty() {

@@ -173,13 +173,12 @@ impl Trust {
         let is_projects = resolved.found.file.layer == Layer::Project;
         let replaced = resolved.found.replaces.filter(|_| is_projects).map(|(replaced, _)| replaced);
         let mut replaced = replaced.into_iter().chain(resolved.found.replaced_default());
-        if self.widens(resolved)
-            || replaced.any(|replaced| recipe.egress.value.is_wider_than(&replaced.egress.value))
-        {
-            ask(Grant::Egress { to: recipe.egress.value.to_string() }, &recipe.egress.span);
-        }
+        let is_wider = self.widens(resolved)
+            || replaced.any(|replaced| recipe.egress.value.is_wider_than(&replaced.egress.value));
+        let value = Grant::Egress { to: recipe.egress.value.to_string() };
+        let egress = is_wider.then(|| Spanned { value, span: recipe.egress.span.clone() });
         if !is_projects {
-            return asked;
+            return Vec::from_iter(egress);
         }
         for (source, location) in &resolved.sources {
             for variable in source.origin.value.variables() {
@@ -235,6 +234,7 @@ impl Trust {
         for name in &recipe.pass_env {
             ask(Grant::PassEnv { name: name.value.clone() }, &name.span);
         }
+        asked.extend(egress);
         asked
     }
 

@@ -14,6 +14,9 @@ const ENQ: u8 = 0x05;
 const CAN: u8 = 0x18;
 const SUB: u8 = 0x1a;
 
+/// Stands for bytes that are not UTF-8.
+const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
+
 /// A longer sequence is dropped.
 const MAX_BYTES: usize = 4 << 20;
 
@@ -60,11 +63,18 @@ impl EscapeFilter {
             (State::String, BEL) => {
                 self.finish(self.held[0] == b']' && self.is_safe_string(), &[byte], shown)
             }
+            // The Linux console's two sequences for its palette have no terminator.
+            (State::String, b'R') if self.held == b"]" => self.restart(State::Text),
+            (State::String, _) if self.held.starts_with(b"]P") && self.held.len() == 8 => {
+                self.restart(State::Text)
+            }
             (State::String, _) => self.hold(byte),
             (_, ENQ) => {}
             (State::Text, 0x80..) => self.add_to_character(byte, shown),
             (State::Text, _) => {
-                self.held.clear();
+                if !std::mem::take(&mut self.held).is_empty() {
+                    shown.extend(REPLACEMENT);
+                }
                 shown.push(byte);
             }
             // Terminals act on a control character in the middle of a sequence, and go on.
@@ -87,7 +97,7 @@ impl EscapeFilter {
             Ok(character) if character.contains(char::is_control) => {}
             Ok(character) => shown.extend(character.bytes()),
             Err(error) if error.error_len().is_none() => return,
-            Err(_) => shown.extend("\u{fffd}".bytes()),
+            Err(_) => shown.extend(REPLACEMENT),
         }
         self.held.clear();
     }
@@ -172,6 +182,8 @@ fn is_safe_control(body: &[u8], action: u8) -> bool {
         (b"", _) => true,
         // The cursor's shape, scrolling sideways, asking for a mode, and a soft reset.
         (b" ", b'q' | b'@' | b'A') | (b"$" | b"!", b'p') => true,
+        // Filling, erasing, copying and styling a rectangle.
+        (b"$", b'x' | b'z' | b'v' | b'r' | b't') => true,
         _ => false,
     }
 }
@@ -221,6 +233,7 @@ mod tests {
             "\x1bPtmux;\x1b\x1b]52;c;?\x07\x1b\\",
             "\x1bP1000p\x1b\\",
             "\x1b_Gt=f;L2V0Yw==\x1b\\",
+            "\x1b]R\x1b]P1aabbcc",
             "\x1bkname\x1b\\",
             "\x1b[21t\x1b[021t\x1b[5i\x1b[1;1;1;1;9;9*y\x1b%@\x05\u{9d}",
         ] {

@@ -85,7 +85,7 @@ impl Repo {
     }
 
     pub fn has_lfs_objects(&self) -> bool {
-        files::names_in(&self.lfs_objects()).is_ok_and(|names| !names.is_empty())
+        self.has_filter(FILTER) && files::names_in(&self.lfs_objects()).is_ok_and(|names| !names.is_empty())
     }
 
     /// What git-lfs would store for `file`, if that is not the file itself. With `keep`, the bytes go
@@ -194,6 +194,9 @@ impl Worktree<'_> {
     /// Copies the worktree's own objects that the repository lacks.
     pub(super) fn import_lfs(&self) -> Result<()> {
         let (repo, dir) = (self.repo()?, files::open_dir(&self.dir)?);
+        if !repo.has_filter(FILTER) {
+            return Ok(());
+        }
         let below = |folder: PathBuf| -> Vec<_> {
             let entries = files::open_beneath(&dir, &folder, OFlags::DIRECTORY).and_then(files::entries);
             let named = |entry: &rustix::fs::DirEntry| {

@@ -5,18 +5,15 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::git::{Setting, UserConfig};
+use super::git::{PINNED_CONFIG, Scope, Setting, UserConfig};
 use super::{Repo, Worktree, lfs};
 use crate::store::{Lock, files};
 
-const PINNED_CONFIG: &str = "dabs.config";
 const INCLUDE: &str = "includeIf.gitdir:./worktrees/*.dabs.path";
-
-const HOOK_FOLDERS: [&str; 2] = [".husky", ".githooks"];
 
 /// The events that happen in a checkout. They are listed for the sake of hooks that are set up later.
 const HOOK_EVENTS: &str = "applypatch-msg commit-msg post-applypatch post-checkout post-commit \
@@ -35,7 +32,7 @@ impl Worktree<'_> {
     pub(super) fn protect_own_checkout(&self) -> Result<()> {
         self.link_checkout()?;
         let (repo, git_dir) = (self.repo()?, &self.record.git_dir);
-        let text = pinned_config(repo.config(), &self.users_top(), git_dir)?.to_bstring();
+        let text = pinned_config(&repo.config().lasting(), &self.steadiest_top()?, git_dir)?.to_bstring();
         if files::read(&git_dir.join(PINNED_CONFIG))?.unwrap_or_default() != text {
             files::write(&git_dir.join(PINNED_CONFIG), &text)?;
         }
@@ -53,6 +50,17 @@ impl Worktree<'_> {
         }
         Ok(())
     }
+
+    /// All of the repository's worktrees share the file, so it names the user's checkout that is least
+    /// likely to go: the main one, or in a bare repository the first.
+    fn steadiest_top(&self) -> Result<PathBuf> {
+        let repo = self.repo()?;
+        let mut git_dirs = repo.checkout_git_dirs()?;
+        git_dirs.retain(|git_dir| git_dir.extension().is_none_or(|extension| extension != "dabs"));
+        git_dirs.sort();
+        let top = git_dirs.first().filter(|_| self.outer.is_none()).map(|git_dir| repo.top_of(git_dir));
+        Ok(top.transpose()?.flatten().unwrap_or(self.users_top()))
+    }
 }
 
 /// The last value of a key wins, so our file must be included after all that it overrides.
@@ -62,24 +70,18 @@ fn is_include_in_force(config: &UserConfig) -> bool {
             || setting.has_key("core.hooksPath")
             || setting.has_key("core.fsmonitor")
     };
-    let is_relevant =
-        |setting: &&Setting| setting.has_key(INCLUDE) || setting.is_local && is_overridden(setting);
+    let is_relevant = |setting: &&Setting| {
+        setting.has_key(INCLUDE) || setting.scope == Scope::Repository && is_overridden(setting)
+    };
     config.settings().iter().rfind(is_relevant).is_some_and(|setting| setting.has_key(INCLUDE))
 }
 
 fn pinned_config(config: &UserConfig, top: &Path, git_dir: &Path) -> Result<gix::config::File> {
     let mut pinned = gix::config::File::default();
-    let hooks = match config.path("core.hooksPath")? {
-        Some(path) => path.is_relative().then(|| top.join(path)),
-        // The project's next install is likely to set it.
-        None => HOOK_FOLDERS.iter().any(|name| top.join(name).is_dir()).then(|| git_dir.join("hooks")),
-    };
-    if let Some(hooks) = hooks {
-        pinned.set_raw_value("core.hooksPath", hooks.as_os_str().as_bytes())?;
-    }
-    if config.string("core.fsmonitor").is_some_and(|line| names_file_in(top, &line.to_string())) {
-        pinned.set_raw_value("core.fsmonitor", "false")?;
-    }
+    // These two are pinned even if they are not set, since the project's next install may set them.
+    let hooks = config.path("core.hooksPath")?.map_or(git_dir.join("hooks"), |path| top.join(path));
+    pinned.set_raw_value("core.hooksPath", hooks.as_os_str().as_bytes())?;
+    pinned.set_raw_value("core.fsmonitor", "false")?;
 
     // Git 2.54 can turn off a hook only by its name, and later ones also all hooks of an event.
     let mut hooks: BTreeSet<_> = HOOK_EVENTS.split_whitespace().map(Into::into).collect();
@@ -92,8 +94,7 @@ fn pinned_config(config: &UserConfig, top: &Path, git_dir: &Path) -> Result<gix:
     }
 
     for setting in config.settings().iter().filter(|setting| is_driver(setting)) {
-        let line = started_in(top, setting).unwrap_or_else(|| setting.value.to_string());
-        setting.add_to(&mut pinned, line.as_str().into())?;
+        setting.add_to(&mut pinned, started_in(top, setting).as_str().into())?;
     }
     Ok(pinned)
 }
@@ -105,37 +106,33 @@ fn is_driver(setting: &Setting) -> bool {
             .contains(&(&setting.section, &setting.name))
 }
 
-/// A driver's line, changed to start in the user's checkout at `top`, if it might load a file from
-/// the folder that it starts in.
-fn started_in(top: &Path, setting: &Setting) -> Option<String> {
+/// A driver's line, changed to start in the user's checkout at `top`, with absolute paths for the
+/// files that git gives it. Any program may load code from the folder that it starts in, as
+/// `python -m` and `npx` do.
+fn started_in(top: &Path, setting: &Setting) -> String {
     let mut line = setting.value.to_string();
-    // A filter that gets no path can start anywhere, and `python -m` loads from there unasked. But
-    // git-lfs looks at the files that it is told of.
-    let needs_no_files = setting.is_filter_command()
-        && !line.contains("%f")
-        && setting.subsection.as_ref().is_none_or(|name| name != lfs::FILTER);
-    if line.is_empty() || !needs_no_files && !names_file_in(top, &line) {
-        return None;
+    // git-lfs loads no code from there, and it looks at the files that it is told of.
+    let is_lfs =
+        setting.subsection.as_ref().is_some_and(|name| name == lfs::FILTER) && line.starts_with("git-lfs ");
+    if line.is_empty() || is_lfs {
+        return line;
     }
     let mut top = shell_words::quote(&top.to_string_lossy()).into_owned();
-    let mut prefix = "";
-    if setting.section == "diff" {
-        prefix = r#"for file; do shift; [ ! -f "$file" ] || file=$(realpath -- "$file"); set -- "$@" "$file"; done; "#;
-    } else if setting.name != "process" {
-        top = top.replace('%', "%%");
-        for path in ["%f", "%O", "%A", "%B"] {
-            line = line.replace(path, &format!("\"$OLDPWD\"/{path}"));
+    // Git adds the paths for a diff as arguments, and puts the others in place of `%f` and the like.
+    let absolute =
+        r#"for file; do shift; [ ! -f "$file" ] || file=$(realpath -- "$file"); set -- "$@" "$file"; done; "#;
+    let prefix = match &*setting.name {
+        "textconv" => absolute.to_owned(),
+        // The first is only the name to show.
+        "command" | "external" => format!(r#"name=$1; shift; {absolute}set -- "$name" "$@"; "#),
+        "process" => String::new(),
+        _ => {
+            top = top.replace('%', "%%");
+            for path in ["%f", "%O", "%A", "%B"] {
+                line = line.replace(path, &format!("\"$checkout\"/{path}"));
+            }
+            "checkout=$PWD; ".to_owned()
         }
-    }
-    Some(format!("{prefix}unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd {top} || exit; {line}"))
-}
-
-/// Whether a shell line has a word that is a relative path to a program or to a file under `top`.
-fn names_file_in(top: &Path, line: &str) -> bool {
-    let is_tree_file = |word: &str| {
-        word.starts_with("./")
-            || word == "--show-toplevel"
-            || Path::new(word).is_relative() && top.join(word).is_file()
     };
-    line.split(|c: char| c.is_whitespace() || "\"'=;|&()<>`".contains(c)).any(is_tree_file)
+    format!("{prefix}unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd {top} 2>/dev/null || cd /; {line}")
 }

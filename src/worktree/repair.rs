@@ -74,6 +74,11 @@ impl Worktree<'_> {
                 lasting.mend(part, lock).with_context(|| format!("cannot mend {part}"))?;
             }
         }
+        if depth == Depth::Full && self.is_linked() {
+            // The user's config may have changed. A git dir that cannot be written is no reason to
+            // withhold the state, and a boot insists on this.
+            let _ = self.protect_own_checkout();
+        }
         Ok(())
     }
 

@@ -32,6 +32,11 @@ fn follow(page: &str) {
 }
 
 #[test]
+fn accidents() {
+    follow(include_str!("../../docs/accidents.md"));
+}
+
+#[test]
 fn recipes() {
     follow(include_str!("../../docs/recipes.md"));
 }

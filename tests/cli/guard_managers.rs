@@ -99,3 +99,11 @@ fn lfs_files_are_uploaded_when_the_guard_was_there_first() {
           git lfs track '*.bin'; git add .; commit x.bin large; git push -q origin main");
     assert_eq!(w.ok("git clone -q ../up ../clone; cat ../clone/x.bin"), "large");
 }
+
+#[test]
+fn a_push_needs_no_git_lfs_where_that_is_not_set_up() {
+    let w = World::new();
+    w.write("../bin/git-lfs", "#!/bin/sh\nexit 1");
+    w.ok("chmod +x ~/bin/git-lfs; git init -q --bare ../up; git dabs hook install; mkdir -p .git/lfs/objects/aa
+          PATH=~/bin:$PATH git push -q ../up main");
+}

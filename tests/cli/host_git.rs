@@ -120,3 +120,45 @@ fn the_users_own_git_takes_drivers_from_the_users_checkout() {
         assert!(!w.root.join("ran").exists(), "{line}");
     }
 }
+
+#[test]
+fn a_driver_loads_no_code_from_the_checkout() {
+    for (key, line) in
+        [("diff.f.textconv", "sh -c '. \\$PWD/scr?pt <\\$0'"), ("filter.f.clean", "sh scr?pt <%f")]
+    {
+        let w = world_with_script();
+        w.ok(&format!("commit .gitattributes '*.txt filter=f diff=f'; git config {key} \"{line}\""));
+        rig(&w);
+        assert_has(&w.ok("inside w 'echo edited >x.txt'; at w 'git diff x.txt'"), &["+edited"]);
+        assert!(!w.root.join("ran").exists(), "{line}");
+    }
+}
+
+#[test]
+fn the_protection_outlasts_other_commands_and_later_config() {
+    let w = world_with_script();
+    w.ok("ln -s script post-index-change; git add .; git commit -qm hook");
+    rig(&w);
+    let look = "at w 'touch a; git status'; test ! -e $ROOT/ran";
+    w.ok(&format!("git config core.hooksPath .; git config core.fsmonitor ./script; {look}"));
+    w.ok(&format!("git config --unset core.fsmonitor; git -c core.hooksPath=. -c filter.f.clean=./script dabs up wt; {look}"));
+    w.ok(&format!(
+        "echo 'a filter=f' >.git/info/attributes; git config filter.f.clean ./script; git dabs status; {look}"
+    ));
+}
+
+#[test]
+fn filters_work_in_a_checkout_after_the_users_other_one_is_gone() {
+    let w = World::new();
+    w.ok("git config filter.f.clean 'tr a-z n-za-m'; commit .gitattributes 'secret filter=f'; git dabs up wt --name w
+          git worktree add -q ../side; (cd ../side; git dabs up wt); git worktree remove ../side");
+    assert_eq!(w.ok("at w 'commit secret plain; git show HEAD:secret'"), "cynva");
+}
+
+#[test]
+fn each_cut_uses_todays_filter_in_its_own_checkout() {
+    let w = World::new();
+    w.ok("commit .gitattributes 'x filter=f'; commit x; git config filter.f.smudge 'echo first'; git dabs up wt
+          git config filter.f.smudge 'echo %f $(git branch --show-current)'; git dabs up wt --name w");
+    assert_eq!(w.ok("at w 'cat x'"), "x dabs/w");
+}

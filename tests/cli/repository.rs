@@ -83,7 +83,7 @@ fn a_rigged_private_git_dir_reaches_nothing() {
     w.ok(r#"git dabs up --no-command --name w -e OTHER="$HOME/private/.git""#);
     w.exec("w", &format!("cd /run/dabs/git; echo $OTHER/objects >>objects/info/alternates; echo {secret} >refs/heads/dabs/w"));
     w.exec("w", "cd /run/dabs/git; rm index; mkfifo index; ln -sf $OTHER/HEAD HEAD; rm -r refs; ln -s $OTHER/refs refs");
-    assert_eq!(w.ok("state w"), "unreadable");
+    assert_eq!(w.ok("state w; git log --format=%s dabs/w"), "no-diff\na");
     w.exits(1, &format!("git cat-file -e {secret}"));
     w.ok("git dabs rm w -y --force; git -C ../private fsck; git -C ../private rev-parse main");
 }

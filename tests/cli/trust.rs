@@ -178,3 +178,18 @@ fn a_projects_default_cannot_widen_the_users() {
         w.ok("git dabs trust; git dabs up -- true");
     }
 }
+
+#[test]
+fn a_default_that_was_a_bundled_recipe_is_a_limit_too() {
+    let w = World::new();
+    w.ok("echo 'default: codex' >dabs.yaml; git dabs up -- true; echo '{default: r, recipes: {r: {image: shell}}}' >dabs.yaml");
+    assert_has(&w.refused("git dabs up -- true"), &["widen its egress to open"]);
+}
+
+#[test]
+fn a_deleted_recipe_is_forgotten_once_the_file_is_trusted() {
+    let w = World::new();
+    w.recipe("egress: none");
+    w.ok("echo 'recipes: {a: {image: shell}}' >dabs.yaml; git dabs trust
+          echo 'recipes: {a: {image: shell}, b: {image: shell}}' >dabs.yaml; git dabs up b -- true");
+}

@@ -56,10 +56,22 @@ impl EgressRecord {
                 recipes.retain(|earlier, _| !names.contains(&Some(earlier)));
             }
         }
-        if found.file.layer == Layer::Project {
+        let Some(file) = found.registry.layer(Layer::Project) else { return };
+        let is_projects = found.file.layer == Layer::Project;
+        let recipes = self.egress_in.entry(file.path.clone()).or_default();
+        if found.is_default() && (is_projects || file.default.is_some()) {
+            recipes.insert(DEFAULT.into(), egress.clone());
+        }
+        if is_projects {
+            recipes.insert(name.clone(), egress.clone());
             self.egress.insert(name.clone(), egress.clone());
-            let recipes = self.egress_in.entry(found.file.path.clone()).or_default();
-            recipes.extend(names.into_iter().flatten().map(|name| (name.to_owned(), egress.clone())));
+        }
+        // Once each recipe has a record, none can be another one under a new name.
+        if file.recipes.iter().all(|recipe| recipes.contains_key(&recipe.name.value)) {
+            let in_force = found.registry.recipes();
+            for (_, recipes) in self.egress_in.iter_mut().filter(|(file, _)| is_in_force(file, found)) {
+                recipes.retain(|name, _| name == DEFAULT || in_force.contains_key(&**name));
+            }
         }
     }
 }

@@ -44,29 +44,45 @@ const FIXED: [(&str, &str); 6] = [
     ("core.packedRefsTimeout", "10000"),
 ];
 
-/// All of the config that the user's git has in one checkout, as plain data.
+/// The file in the shared git dir with dabs's settings for the user's own git in a worktree's checkout.
+pub const PINNED_CONFIG: &str = "dabs.config";
+
+/// All of the config that the user has given git in one checkout, as plain data.
 pub struct UserConfig(Vec<Setting>);
 
 /// One line of config. Git gives the section and the name in lower case.
+#[derive(Clone)]
 pub struct Setting {
     pub section: String,
     pub subsection: Option<BString>,
     pub name: String,
     pub value: BString,
-    /// It comes from the repository's own config, or from a file that this includes.
-    pub is_local: bool,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// The repository's own config, or a file that this includes.
+    Repository,
+    /// `git -c`, or the environment.
+    Command,
+    Other,
 }
 
 impl UserConfig {
     /// Asks git, which alone knows where its system config is and which conditional includes apply.
     pub fn of(git_dir: &Path, top: &Path) -> Result<Self> {
-        let listed =
-            Git::as_user(git_dir, ["config", "--list", "--show-scope", "-z"]).work_tree(top).run()?;
+        let listed = Git::as_user(git_dir, ["config", "--list", "--show-scope", "--show-origin", "-z"])
+            .work_tree(top)
+            .run()?;
         Ok(Self::parse(&listed))
     }
 
     fn parse(listed: &[u8]) -> Self {
-        let setting = |&[scope, entry]: &[&[u8]; 2]| {
+        let setting = |&[scope, origin, entry]: &[&[u8]; 3]| {
+            if origin.ends_with_str(format!("/{PINNED_CONFIG}")) {
+                return None;
+            }
             // A key with no value is true.
             let (key, value) = entry.split_once_str("\n").unwrap_or((entry, b"true"));
             let (section, subsection, name) = split_key(key)?;
@@ -75,11 +91,21 @@ impl UserConfig {
                 subsection: subsection.map(ToOwned::to_owned),
                 name: name.to_string(),
                 value: value.into(),
-                is_local: scope == b"local",
+                scope: match scope {
+                    b"local" => Scope::Repository,
+                    b"command" => Scope::Command,
+                    _ => Scope::Other,
+                },
             })
         };
         let fields: Vec<_> = listed.split_str("\0").collect();
         Self(fields.as_chunks().0.iter().filter_map(setting).collect())
+    }
+
+    /// The part that holds beyond this one command.
+    #[must_use]
+    pub fn lasting(&self) -> Self {
+        Self(self.0.iter().filter(|setting| setting.scope != Scope::Command).cloned().collect())
     }
 
     /// Every setting, in the order in which git reads them.
@@ -193,7 +219,8 @@ mod tests {
     use super::*;
 
     fn parse(entries: &[u8]) -> UserConfig {
-        let scoped = entries.split_str("\0").flat_map(|entry| [b"local\0", entry, b"\0"].concat());
+        let scoped =
+            entries.split_str("\0").flat_map(|entry| [b"local\0file:config\0", entry, b"\0"].concat());
         UserConfig::parse(&scoped.collect::<Vec<_>>())
     }
 

@@ -24,7 +24,7 @@ use gix::bstr::ByteSlice;
 use gix::index::State as Index;
 
 pub use command::Git;
-pub use config::{Setting, UserConfig};
+pub use config::{PINNED_CONFIG, Scope, Setting, UserConfig};
 pub use display::Display;
 pub use edits::{Edits, clear_dead_edits};
 pub use lookup::peek;
