@@ -43,20 +43,23 @@ pub(super) fn identify(store: &Store, project: &Project) -> Result<(NodeId, Stan
             let is_current = mark.is_some() && seen.inode == inode && store.sighting(&id).is_some();
             (id, if is_current { Standing::Known } else { Standing::Unrecorded })
         } else if is_same_folder(&seen) || whereabouts(store, &id).is_none() {
-            (id, Standing::MovedFrom(seen.project))
+            // A copy that is still unused may have been put in the place of its original.
+            match predecessor(store, project, Some(&id))?.filter(|_| is_unused(store, &id)) {
+                Some(earlier) => (earlier, Standing::ClonedAgain),
+                None => (id, Standing::MovedFrom(seen.project)),
+            }
         } else {
             (fresh()?, Standing::Copied)
         });
     }
 
-    for (id, seen) in
-        store.sightings()?.into_iter().filter(|(_, seen)| seen.project.git_dir == project.git_dir)
-    {
-        if is_same_folder(&seen) {
-            return Ok((id, Standing::Unrecorded));
-        } else if shares_root(store, &id, git_dir)? {
-            return Ok((id, Standing::ClonedAgain));
-        }
+    let is_this_one =
+        |(_, seen): &(NodeId, Sighting)| seen.project.git_dir == project.git_dir && is_same_folder(seen);
+    if let Some((id, _)) = store.sightings()?.into_iter().find(is_this_one) {
+        return Ok((id, Standing::Unrecorded));
+    }
+    if let Some(earlier) = predecessor(store, project, None)? {
+        return Ok((earlier, Standing::ClonedAgain));
     }
     if store.sighting(&by_path).is_some() {
         return Ok((fresh()?, Standing::New));
@@ -71,6 +74,23 @@ pub(super) fn identify(store: &Store, project: &Project) -> Result<(NodeId, Stan
         Some(_) if shares_root(store, &by_path, git_dir)? => (by_path, Standing::ClonedAgain),
         Some(_) => (fresh()?, Standing::New),
     })
+}
+
+/// A project other than `except` that was last seen at this path, and shares a root commit with what is there now.
+fn predecessor(store: &Store, project: &Project, except: Option<&NodeId>) -> Result<Option<NodeId>> {
+    for (id, seen) in store.sightings()? {
+        if let Some(git_dir) =
+            seen.project.git_dir.filter(|dir| Some(&id) != except && Some(dir) == project.git_dir.as_ref())
+            && shares_root(store, &id, &git_dir)?
+        {
+            return Ok(Some(id));
+        }
+    }
+    Ok(None)
+}
+
+fn is_unused(store: &Store, id: &NodeId) -> bool {
+    store.node(id).is_none() && !store.undo_entries(id).exists()
 }
 
 /// The store's note of the project, or else what its node or a rescue says.

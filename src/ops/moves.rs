@@ -92,8 +92,7 @@ impl UndoEntry {
     /// Whether the user has since rewritten the landing out of the base. Then there is no move to take
     /// back, and the removed worktrees may have the only copy of the work.
     fn is_moot(&self, repo: &Repo, shift: &Shift) -> Result<bool> {
-        let has_it = |tip| anyhow::Ok(repo.has_object(shift.to) && repo.is_ancestor(shift.to, tip)?);
-        Ok(!self.rescues.is_empty() && !repo.tip(&shift.branch)?.map_or(Ok(false), has_it)?)
+        Ok(!self.rescues.is_empty() && !shift.still_stands(repo)?)
     }
 
     /// The moves that undoing the entry takes back.

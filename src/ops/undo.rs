@@ -164,8 +164,13 @@ impl UndoEntry {
                         .hint("`git dabs undo --list` shows them")
                 )
             }
-            _ => Ok(entries.swap_remove(0)),
+            _ => {}
         }
+        let mut entry = entries.swap_remove(0);
+        for each in &mut entry.moves {
+            each.shift.follow_rename(&Repo::open(&each.shift.git_dir)?)?;
+        }
+        Ok(entry)
     }
 
     /// Returns the worktrees that are back.
@@ -173,6 +178,15 @@ impl UndoEntry {
         cx.claim()?;
         self.reverse_moves(cx)?;
         let restored = self.rescues.iter().map(|rescue| restore(cx, rescue)).collect::<Result<_>>()?;
+        // Only a rescue that was never restored still has a git dir.
+        if let Some(folder) = files::glob(&self.folder, "*/git").first().and_then(|git_dir| git_dir.parent())
+        {
+            self.save()?;
+            bail!(
+                "all else is undone, but the record of the rescue in {} is damaged; its uncommitted files are there under `files`",
+                folder.display()
+            );
+        }
         erase(&self.folder).map(|()| restored)
     }
 }

@@ -110,7 +110,7 @@ impl Target {
         let whole = Divergence::of(repo, tip, base)?;
         match &self.provenance {
             Some(provenance) => {
-                provenance.dropped_among(repo, &whole.commits).and_then(|dropped| whole.without(&dropped))
+                provenance.dropped_from(repo, &whole).and_then(|dropped| whole.without(&dropped))
             }
             None => Ok(whole),
         }

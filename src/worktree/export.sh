@@ -3,7 +3,7 @@
 # The files are already there. Stdin is a pack of the objects that this needs. The arguments are one of:
 #
 #   move FROM TO                       the branch has moved
-#   begin-merge BASE OTHER MESSAGE     a merge of OTHER has stopped half way
+#   begin-merge OTHER TREE FOLDER      a merge of OTHER has stopped at TREE, and FOLDER has its details
 #   end-merge                          that merge was aborted
 set -eu
 
@@ -24,10 +24,10 @@ move)
     git update-ref -m "$message" HEAD "$3" "$2" || git update-ref --no-deref -m "$message" HEAD "$3" "$2"
     ;;
 begin-merge)
-    git read-tree --reset -i HEAD
-    git read-tree -m -i --aggressive "$2" HEAD "$3"
-    printf '%s' "$4" >"$GIT_DIR/MERGE_MSG"
-    echo "$3" >"$GIT_DIR/MERGE_HEAD"
+    git read-tree --reset -i "$3"
+    git update-index -z --index-info <"$4/conflicts"
+    cat "$4/message" >"$GIT_DIR/MERGE_MSG"
+    echo "$2" >"$GIT_DIR/MERGE_HEAD"
     ;;
 end-merge)
     git read-tree --reset -i HEAD

@@ -4,7 +4,7 @@
 //! and misses a commit that undoes part of a squash.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use gix::ObjectId;
@@ -12,6 +12,7 @@ use gix::bstr::{BStr, BString, ByteSlice};
 
 use super::Repo;
 use super::content::{Body, Change, Verdict, Version};
+use super::provenance::Dropped;
 
 /// If the base has added more files than this, only an unchanged one is known as renamed.
 const MAX_COMPARED_FILES: usize = 200;
@@ -58,12 +59,16 @@ impl<'a> Divergence<'a> {
     }
 
     /// The same line, with the changes of the `dropped` commits counted as there before its work began.
-    pub(super) fn without(mut self, dropped: &BTreeSet<ObjectId>) -> Result<Self> {
-        self.dropped = self.commits.extract_if(.., |id| dropped.contains(id)).collect();
+    pub(super) fn without(mut self, dropped: &Dropped) -> Result<Self> {
+        if dropped.is_empty() {
+            return Ok(self);
+        }
+        self.dropped = self.commits.extract_if(.., |id| dropped.contains_key(id)).collect();
         let repo = self.repo;
         let tips = Vec::from_iter(repo.tips_among(self.dropped.iter().copied().collect(), Some(self.base))?);
         // As a rule they are simply the part of the line below the work.
         if let [last] = tips[..]
+            && dropped.values().all(Vec::is_empty)
             && repo.merge_base(last, self.base)?.map(gix::Id::detach) == self.fork
             && repo.commits_between([last], [self.base])?.len() == self.dropped.len()
         {
@@ -76,11 +81,13 @@ impl<'a> Divergence<'a> {
                 [parent] => repo.tree_of(parent)?,
                 _ => continue,
             };
-            self.start = match repo.merge(before, self.start, repo.tree_of(*id)?)? {
+            let own = dropped.get(id).into_iter().flatten().map(|change| (&change.path, change.old));
+            let after = repo.edit(repo.tree_of(*id)?, own)?;
+            self.start = match repo.merge(before, self.start, after)? {
                 Ok(merged) => merged,
                 Err(_) => repo.edit(
                     self.start,
-                    repo.changes_of(*id)?.iter().map(|change| (&change.path, change.new)),
+                    repo.changes(before, after)?.iter().map(|change| (&change.path, change.new)),
                 )?,
             };
         }
@@ -94,7 +101,7 @@ impl<'a> Divergence<'a> {
 
     /// Whether the base has all that the commits did.
     pub fn has_landed(&self) -> Result<bool> {
-        if self.commits.is_empty() {
+        if self.commits.is_empty() && self.dropped.is_empty() {
             return Ok(true);
         }
         for (path, trail) in self.trails(self.repo.tree_of(self.tip)?)? {

@@ -3,18 +3,24 @@
 //! When the user amends or rebases the base, the worktree still has the old commits. They are not its
 //! work, and must not land. But its own commits stay its work, even if the base took and then lost them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use gix::ObjectId;
-use gix::bstr::ByteSlice;
+use gix::bstr::{BString, ByteSlice};
 
+use super::content::Change;
 use super::git::Edits;
+use super::landing::Divergence;
 use super::reflog::Reflog;
 use super::refs::{self, Refs};
 use super::review::Ledger;
 use super::{Repo, Worktree};
+
+/// Commits that the base has dropped. Each comes with those of its changes that are the worktree's own
+/// all the same, as when the user has amended something into its landing.
+pub type Dropped = BTreeMap<ObjectId, Vec<Change>>;
 
 #[derive(Clone, Debug)]
 pub struct Provenance {
@@ -35,25 +41,65 @@ impl Provenance {
         Self { base, origin, forks: forks.chain(origin).collect(), folder }
     }
 
-    /// Those of `commits` that came from the base, and that it no longer has.
-    pub(super) fn dropped_among(&self, repo: &Repo, commits: &[ObjectId]) -> Result<BTreeSet<ObjectId>> {
-        let forks: Vec<_> = commits.iter().copied().filter(|id| self.forks.contains(id)).collect();
-        if forks.is_empty() {
-            return Ok(BTreeSet::new());
+    /// The commits of `line` that came from the base, and that it no longer has.
+    pub(super) fn dropped_from(&self, repo: &Repo, line: &Divergence<'_>) -> Result<Dropped> {
+        let mut dropped = Dropped::new();
+        if line.commits.is_empty() {
+            return Ok(dropped);
         }
-        let mut dropped = BTreeSet::from_iter(repo.commits_between(forks.clone(), [self.base])?);
+        // As a rule the line's fork reaches them all, and this spares the walk along the base.
+        let forks = || self.forks.iter().copied().filter(|id| repo.has_object(id));
+        if repo.commits_between(forks(), line.fork)?.is_empty() {
+            return Ok(dropped);
+        }
+        let ledger = Ledger::load(&self.folder)?;
         // Nothing from before the cut can be the worktree's own.
-        let since_cut = repo.commits_between(forks, self.origin.into_iter().chain([self.base]))?;
-        if !since_cut.is_empty() {
-            let ledger = Ledger::load(&self.folder)?;
-            for commit in since_cut {
-                if ledger.has_part_in(repo, commit)? {
-                    dropped.remove(&commit);
-                }
+        let since_cut = repo.commits_between(forks(), self.origin.into_iter().chain([self.base]))?;
+        for commit in repo.commits_between(forks(), [self.base])? {
+            let (mut own, mut has_others) = (Vec::new(), !since_cut.contains(&commit));
+            for change in if has_others { Vec::new() } else { repo.changes_of(commit)? } {
+                if ledger.has_made(repo, &change)? { own.push(change) } else { has_others = true }
+            }
+            if has_others || own.is_empty() {
+                dropped.insert(commit, own);
             }
         }
+
+        let originals = dropped.iter().filter(|(_, own)| own.is_empty());
+        let originals =
+            originals.map(|(id, _)| Ok((signature(repo, *id)?, *id))).collect::<Result<BTreeMap<_, _>>>()?;
+        for commit in &line.commits {
+            if let Some(original) = originals.get(&signature(repo, *commit)?)
+                && is_replay_of(repo, *commit, *original)?
+            {
+                dropped.insert(*commit, Vec::new());
+            }
+        }
+        dropped.retain(|id, _| line.commits.contains(id));
         Ok(dropped)
     }
+}
+
+/// What a rebase keeps of a commit: its author, with the date, and its message.
+fn signature(repo: &Repo, commit: ObjectId) -> Result<BString> {
+    let commit = repo.find_commit(commit)?;
+    let author = commit.author()?;
+    Ok(format!("{} {} {}", author.email, author.time, commit.message_raw()?.trim_ascii().as_bstr()).into())
+}
+
+/// Whether `commit` changes nothing that `original` did not. `git rebase` onto an amended base makes
+/// such a copy of the commit that was amended.
+fn is_replay_of(repo: &Repo, commit: ObjectId, original: ObjectId) -> Result<bool> {
+    let originals = repo.changes_of(original)?;
+    for Change { path, old, new } in repo.changes_of(commit)? {
+        let Some(original) = originals.iter().find(|original| original.path == path) else {
+            return Ok(false);
+        };
+        if original.new != new && !repo.carries(original, &old.into(), &new.into())? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl Worktree<'_> {
@@ -66,6 +112,13 @@ impl Worktree<'_> {
         let mut forks: BTreeSet<_> = log.commits().collect();
         for tip in [target.tip, self.base_in_box()?].into_iter().filter(|tip| repo.has_object(tip)) {
             forks.extend(repo.merge_base(to, tip)?.map(gix::Id::detach));
+        }
+        // The base may have been rewritten and its reflog expired since a merge on the host.
+        let merged = format!("Merge branch '{}'", target.short_name());
+        for id in &gained {
+            let commit = repo.find_commit(*id)?;
+            let is_from_base = commit.message_raw()?.starts_with_str(&merged);
+            forks.extend(commit.parent_ids().nth(1).filter(|_| is_from_base).map(gix::Id::detach));
         }
         forks.retain(|fork| gained.contains(fork));
         // One that another reaches adds nothing.

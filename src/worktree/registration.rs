@@ -16,7 +16,10 @@ use super::git::locks::IndexLock;
 use super::repair::Depth;
 use super::{Worktree, git};
 use crate::Problem;
-use crate::store::{erase, files};
+use crate::store::{erase, files, flush_trees};
+
+/// In the node's folder, while a lost checkout is being written again.
+const UNFINISHED: &str = "checking-out";
 
 impl Worktree<'_> {
     /// Writes what `git worktree add` would, whole before it gets its name: another git that lists
@@ -133,6 +136,26 @@ impl Worktree<'_> {
         })
     }
 
+    /// Fails if the user has switched the checkout to a branch that has no commits, or is gone.
+    pub(super) fn check_other_branch_exists(&self) -> Result<()> {
+        let other = git::current_branch(&self.admin_dir())?.filter(|name| *name != self.branch_ref());
+        let Some(other) = other else { return Ok(()) };
+        let back = format!(
+            "git -C \"$(git dabs cd {})\" symbolic-ref HEAD {}",
+            self.node.handle(),
+            self.branch_ref()
+        );
+        ensure!(
+            self.repo()?.tip(&other)?.is_some(),
+            Problem::new(format!(
+                "its checkout is on {}, which has no commits",
+                super::base::short_name(&other)
+            ))
+            .hint(format!("`{back}` puts it back on its own, with the files as they are"))
+        );
+        Ok(())
+    }
+
     /// Checks out again a checkout that the user has deleted.
     pub fn replace_missing_checkout(&self) -> Result<()> {
         if !self.has_checkout() && self.moved_to().is_none() {
@@ -151,12 +174,18 @@ impl Worktree<'_> {
             Depth::Full => self.repo().is_ok_and(|repo| repo.index_in(&admin).is_ok()),
         };
         let has_links = !self.has_checkout() || says("gitdir", &self.way_to_checkout()) && !self.needs_link();
-        has_head(&admin) && says("commondir", b"../..\n") && has_index && has_links
+        has_head(&admin)
+            && says("commondir", b"../..\n")
+            && has_index
+            && has_links
+            && !self.dir.join(UNFINISHED).exists()
     }
 
     pub(super) fn mend_registration(&self) -> Result<()> {
         let (repo, admin) = (self.repo()?, self.admin_dir());
-        if !admin.exists() && !self.has_checkout() && self.outer.is_none() {
+        if !admin.exists() && !self.has_checkout() && self.outer.is_none()
+            || self.dir.join(UNFINISHED).exists()
+        {
             return self.check_out_again();
         }
         if !admin.exists() {
@@ -188,13 +217,12 @@ impl Worktree<'_> {
             Problem::new("its checkout is gone, and a box is still live on it")
                 .hint(format!("`git dabs rm {} --keep -y` stops that", self.node.handle()))
         );
+        // Half of the files would read as the rest having been deleted, so this stays until all are there.
+        files::write(&self.dir.join(UNFINISHED), "")?;
         self.checkout().create(FileType::Directory)?;
-        let made = self.fill_new_checkout();
-        if made.is_err() {
-            // Half of the files would read as the rest having been deleted.
-            erase(&self.checkout().path())?;
-        }
-        made
+        self.fill_new_checkout()?;
+        flush_trees(&[self.checkout().path()])?;
+        erase(&self.dir.join(UNFINISHED))
     }
 
     fn fill_new_checkout(&self) -> Result<()> {

@@ -15,7 +15,7 @@ use super::history::History;
 use super::{Worktree, git, refs};
 use crate::Problem;
 use crate::sandbox::Instance;
-use crate::store::{Action, Lock, Node, files, marked_project};
+use crate::store::{Action, Lock, Node, erase, files, marked_project};
 
 /// How hard to look for damage.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +57,7 @@ impl Worktree<'_> {
     pub fn damage(&self) -> Result<Vec<Part>> {
         self.check_repository()?;
         self.check_checkout_is_in_place()?;
+        self.check_other_branch_exists()?;
         let mut found: Vec<_> = PARTS.into_iter().filter(|part| !self.is_sound(*part, Depth::Full)).collect();
         for submodule in self.submodules() {
             let path = submodule.path_in_outer();
@@ -71,6 +72,7 @@ impl Worktree<'_> {
         for part in PARTS {
             if !self.is_sound(part, depth) {
                 self.check_not_removed()?;
+                self.delete_broken_refs()?;
                 lasting.mend(part, lock).with_context(|| format!("cannot mend {part}"))?;
             }
         }
@@ -84,6 +86,7 @@ impl Worktree<'_> {
 
     /// For damage that shows only when git trips over it, such as a ref in the box to a missing commit.
     pub(super) fn repair_after_failure(&self, lock: &Lock) -> Result<()> {
+        self.delete_broken_refs()?;
         self.mend_private_dir(lock)?;
         self.repair(lock, Depth::Full)
     }
@@ -233,6 +236,9 @@ impl Worktree<'_> {
     fn mend_commits(&self) -> Result<()> {
         let (repo, history) = (self.repo()?, self.history());
         let origin = self.noted_origin().context("nothing says what it was cut from")?;
+        // As after a new clone, or when an older backup of the repository has been restored.
+        let is_outdated = self.peek(&self.origin_ref()).is_none()
+            || self.last_synced().is_some_and(|id| !repo.has_object(id));
         let mut _kept = None;
         if !repo.has_all(self.needed_commits()?.into_iter().chain([origin]), &self.base_tip()) {
             repo.delete_empty_objects()?;
@@ -254,31 +260,35 @@ impl Worktree<'_> {
         }
         edits.end_step();
 
-        let is_new_clone = self.peek(&self.origin_ref()).is_none();
         let synced = self.last_synced().filter(is_whole).unwrap_or(origin);
         let found = self.peek(&self.branch_ref());
-        // A new clone may have a branch of this name from a push, which is not what the files are from.
+        // The branch in an outdated repository is not what the checkout's files are from.
         let is_current = |tip: &ObjectId| {
-            is_whole(tip) && (!is_new_clone || repo.is_ancestor(synced, *tip).unwrap_or(false))
+            is_whole(tip) && (!is_outdated || repo.is_ancestor(synced, *tip).unwrap_or(false))
         };
         if found.filter(is_current).is_none() {
             if let Some(other) = found.filter(is_whole) {
+                // Nor is the index. The next part of the repair writes a new one.
+                erase(&self.admin_dir().join("index"))?;
                 edits.set(self.own_ref(format!("{}{other}", refs::HOST)), other);
             }
-            self.delete_empty_ref(&self.branch_ref())?;
             edits.set(self.branch_ref(), synced);
         }
-        self.delete_empty_ref(&self.origin_ref())?;
         edits.set(self.origin_ref(), origin);
         edits.apply(repo, "repair")?;
         self.last_synced().map_or(Ok(()), |_| self.mark_synced(synced, None))
     }
 
-    /// Git refuses to write a ref whose file a power cut has left empty.
-    fn delete_empty_ref(&self, name: &str) -> Result<()> {
-        let path = self.record.git_dir.join(name);
-        if path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0) {
-            std::fs::remove_file(path)?;
+    /// Git can neither read nor replace a ref whose file a power cut has left empty, or full of zeros.
+    fn delete_broken_refs(&self) -> Result<()> {
+        let tops =
+            [refs::prefix(&self.node.id), self.branch_ref()].map(|name| self.record.git_dir.join(name));
+        for entry in tops.iter().flat_map(walkdir::WalkDir::new).flatten() {
+            let is_lock = entry.path().extension().is_some_and(|extension| extension == "lock");
+            if !is_lock && std::fs::read(entry.path()).is_ok_and(|bytes| bytes.iter().all(|byte| *byte == 0))
+            {
+                files::if_present(std::fs::remove_file(entry.path()))?;
+            }
         }
         Ok(())
     }

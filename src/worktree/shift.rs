@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::content::Change;
 use super::git::Edits;
 use super::git::locks::IndexLock;
+use super::landing::Divergence;
 use super::obstacles::{Obstacle, UsersCheckout};
-use super::{Repo, git};
+use super::{Repo, Target, git};
 use crate::sandbox::Origin;
 use crate::store::files;
 
@@ -39,6 +40,20 @@ impl Shift {
 
     pub fn short_name(&self) -> &str {
         super::base::short_name(&self.branch)
+    }
+
+    /// Takes the branch's new name, if the user has renamed it since.
+    pub fn follow_rename(&mut self, repo: &Repo) -> Result<()> {
+        self.branch = Target::find(repo, &self.branch, || Ok(self.to))?.name;
+        Ok(())
+    }
+
+    /// Whether the branch still has the changes of this move, in these commits or in rewritten ones.
+    pub fn still_stands(&self, repo: &Repo) -> Result<bool> {
+        let Some(tip) = repo.tip(&self.branch)?.filter(|_| repo.has_object(self.to)) else {
+            return Ok(false);
+        };
+        Divergence::of(repo, self.to, tip)?.has_landed()
     }
 
     fn changes(&self, repo: &Repo) -> Result<Vec<Change>> {

@@ -103,6 +103,7 @@ impl Worktree<'_> {
 
     pub(super) fn files(&self) -> Result<Files> {
         self.check_checkout_is_in_place()?;
+        self.check_other_branch_exists()?;
         let (repo, checkout) = (self.repo()?, self.checkout().open().context("cannot open the checkout")?);
         // A sync moves the index and then the branch, and must not be seen half way.
         let lock = self.lock()?;

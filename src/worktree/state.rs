@@ -121,7 +121,7 @@ impl Worktree<'_> {
                         Some(format!("{} into {base}", if is_ancestor { "merged" } else { "squashed" }));
                 }
                 (_, Some(_)) => {}
-                (None, None) => work.commits = local.commits.len(),
+                (None, None) => work.commits = local.commits.len().max(1),
                 (Some(label), None) => work
                     .side_lines
                     .push((label, local.commits.iter().filter(|id| !counted.contains(*id)).count())),

@@ -12,6 +12,7 @@ use super::reflog::Reflog;
 use super::repair::Depth;
 use super::{Worktree, Writes, git, refs};
 use crate::Problem;
+use crate::sandbox::Mount;
 use crate::store::{Lock, files};
 
 pub const RECORD: &str = "sync.json";
@@ -105,7 +106,7 @@ impl Worktree<'_> {
         let commit = match (in_box, git::peek(&self.record.git_dir, synced.kind(), &self.branch_ref())?) {
             (Some(in_box), host) if host == Some(in_box) => in_box,
             (Some(in_box), Some(host)) if self.has_moved_on_host(synced, host)? && follows(in_box, host)? => {
-                self.export(lock, in_box, host, &["move", &in_box.to_string(), &host.to_string()])
+                self.export(lock, in_box, host, &["move", &in_box.to_string(), &host.to_string()], &[])
                     .context("cannot give the box the host's commits")?;
                 merging_in_box = None;
                 host
@@ -133,7 +134,8 @@ impl Worktree<'_> {
 
     /// Whether the box is in a rebase or a bisection, which pass over commits that are not its work.
     fn is_box_replaying(&self) -> bool {
-        git::REPLAY_MARKERS.iter().any(|name| self.private_dir().join(name).symlink_metadata().is_ok())
+        !self.read_private("HEAD", 4096).unwrap_or_default().starts_with(b"ref: ")
+            && git::REPLAY_MARKERS.iter().any(|name| self.private_dir().join(name).symlink_metadata().is_ok())
     }
 
     /// Unless the branch is checked out here, a commit on it has not changed the box's files.
@@ -213,11 +215,18 @@ impl Worktree<'_> {
     }
 
     /// Runs `export.sh` on a private git dir that has the commit `from`, and sends `to` along.
-    pub(super) fn export(&self, lock: &Lock, from: ObjectId, to: ObjectId, arguments: &[&str]) -> Result<()> {
+    pub(super) fn export(
+        &self,
+        lock: &Lock,
+        from: ObjectId,
+        to: ObjectId,
+        arguments: &[&str],
+        mounts: &[Mount],
+    ) -> Result<()> {
         let repo = self.repo()?;
         let base = Some(self.base_in_box()?).filter(|base| repo.has_object(base));
         let pack = repo.pack_of([to], base.into_iter().chain([from]), &[], &self.dir)?;
         self.show_lfs(repo.tree_of(to)?, Audience::Worktree)?;
-        self.change_private_dir(lock, include_str!("export.sh"), arguments, &[], pack)
+        self.change_private_dir(lock, include_str!("export.sh"), arguments, mounts, pack)
     }
 }

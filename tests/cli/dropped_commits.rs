@@ -66,3 +66,38 @@ fn an_edit_to_a_dropped_file_is_a_conflict() {
     w.ok(&format!("{LEAK}; agent w 'echo more >>secret'; {AMEND}"));
     assert_eq!(w.ok("outcomes -y --unreviewed"), "w conflict secret");
 }
+
+#[test]
+fn nor_does_it_land_by_a_longer_way() {
+    for (before, after) in [
+        ("LEAK; git dabs up wt --name w; inside w 'commit b'", "inside w 'git rebase -q main'"),
+        (
+            "git dabs up wt --name w; inside w 'commit b'; LEAK; inside w 'git merge -q main'",
+            ": >$(node w)/ledger.json",
+        ),
+        (
+            "git dabs up wt --name w; inside w 'commit b'; LEAK; at w 'git merge -q main'",
+            "git reflog expire --expire=now --all",
+        ),
+        // The leaking commit also has a change that the worktree made by itself.
+        (
+            "git dabs up wt --name w; inside w 'commit b'; echo b >b; git add b; LEAK; inside w 'git merge -q main'",
+            "inside w 'commit b more'",
+        ),
+    ] {
+        let w = World::new();
+        w.ok(&format!("{}; {AMEND}; {after}", before.replace("LEAK", LEAK)));
+        assert_eq!(
+            w.ok(&format!("outcomes -y --unreviewed; {ON_MAIN}")),
+            "w landed\n0\na b feature",
+            "{after}"
+        );
+    }
+}
+
+#[test]
+fn what_the_box_has_amended_into_a_dropped_commit_is_its_work() {
+    let w = World::new();
+    w.ok(&format!("{LEAK}; git dabs up wt --name w; inside w 'touch b; git add b; git commit -q --amend --no-edit'; {AMEND}"));
+    assert_has(&w.ok("state w; git dabs diff w --stat"), &["unmerged", " b "]);
+}

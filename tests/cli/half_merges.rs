@@ -112,3 +112,26 @@ fn the_checks_network_can_be_chosen() {
     assert_eq!(w.ok(&format!("outcomes -y --egress none {has_way_out}")), "w check-failed");
     assert_eq!(w.ok("outcomes -y --allow example.com --check 'test -n \"$HTTPS_PROXY\"'"), "w landed");
 }
+
+#[test]
+fn a_merge_that_is_finished_on_the_other_side_follows_a_rename() {
+    for (begins, ends) in [("inside", "at"), ("at", "inside")] {
+        let w = World::new();
+        w.ok("seq 20 >old; git add old; commit a start; git dabs up wt --name w; inside w 'git mv old new; commit a theirs'
+              echo edit >>old; git add old; commit a ours");
+        w.ok(&format!(
+            "{begins} w '! git merge main'; {ends} w 'echo both >a; git add a; git commit -q --no-edit'"
+        ));
+        assert_eq!(w.ok("git show dabs/w:new | tail -1; field w evidence"), "edit\n\"2 commits\"");
+    }
+}
+
+#[test]
+fn the_branch_stays_during_a_bisection_and_not_for_a_forgotten_one() {
+    let w = World::new();
+    w.ok("git dabs up wt --name w; inside w 'git bisect start; commit b; commit c; commit d'");
+    assert_eq!(
+        w.ok("inside w 'git bisect bad; git bisect good main' >&2; git log -1 --format=%s dabs/w"),
+        "d"
+    );
+}

@@ -135,3 +135,17 @@ fn a_filter_is_not_skipped_once_the_users_checkout_has_moved() {
           (cd ../side; git dabs up --base main --name w -- sh -c 'echo plain >x.txt'); git worktree move ../side ../moved");
     assert_eq!(w.ok("outcomes -y --unreviewed"), "w blocked x.txt");
 }
+
+#[test]
+fn the_guard_in_a_copy_still_knows_the_originals_work() {
+    let w = project();
+    let said = w.refused("cp -a . ../copy; cd ../copy; git checkout dabs/w -- b; git commit -qm slip");
+    assert_has(&said, &["unreviewed changes of the worktree myproj-"]);
+}
+
+#[test]
+fn a_copy_that_is_put_in_the_originals_place_gets_the_worktrees() {
+    let w = project();
+    w.ok("cp -a . ../copy; cd ../copy; git dabs status; cd ..; rm -rf myproj; mv copy myproj");
+    w.assert_work_is_whole();
+}

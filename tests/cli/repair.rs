@@ -55,6 +55,7 @@ fn lost_refs_and_objects() {
         "git update-ref -d refs/heads/dabs/w".into(),
         ": >.git/refs/heads/dabs/w".into(),
         "rm -r .git/refs/dabs".into(),
+        "truncate -s 0 .git/refs/dabs/*/tips/* .git/refs/dabs/*/origin".into(),
     ] {
         mends(&damage, "in your repository");
     }
@@ -163,5 +164,32 @@ fn a_moved_checkout_loses_nothing() {
     w.assert_work_is_whole();
 
     w.ok(r#"path=$(git dabs cd w); mv "$path" ~/away; git dabs rm --clean-worktrees; git gc -q; mv ~/away "$path""#);
+    w.assert_work_is_whole();
+}
+
+#[test]
+fn a_checkout_that_is_killed_half_way_is_finished() {
+    let w = World::with_work();
+    w.write(
+        "../bin/git",
+        "#!/bin/sh\ncase $* in *read-tree*-u*) kill -9 $PPID $$;; esac\nPATH=${PATH#*:} exec git \"$@\"",
+    );
+    w.exits(137, r#"chmod +x ~/bin/git; git worktree remove --force "$(git dabs cd w)"; PATH=~/bin:$PATH git-dabs status"#);
+    assert_eq!(w.ok("field w evidence; at w ls"), "\"1 commit\"\na\nb");
+}
+
+#[test]
+fn a_checkout_whose_other_branch_is_deleted_names_a_command_that_works() {
+    let w = World::with_work();
+    assert_eq!(w.ok("at w 'git switch -qc mine'; git update-ref -d refs/heads/mine; state w"), "unreadable");
+    w.exits(1, "git dabs doctor");
+    w.ok(FOLLOW_HINT);
+    w.assert_work_is_whole();
+}
+
+#[test]
+fn an_older_backup_of_the_repository_does_not_take_the_box_back() {
+    let w = World::new();
+    w.ok("git dabs up wt --name w; cp -a . ../backup; inside w 'commit b; echo loose >loose'; cd ..; rm -rf myproj; mv backup myproj");
     w.assert_work_is_whole();
 }

@@ -177,3 +177,35 @@ fn commands_work_beside_git_gc() {
     w.ok(script);
     w.assert_work_is_whole();
 }
+
+#[test]
+fn uncommitted_files_come_back_with_their_modes_and_line_endings() {
+    let w = World::new();
+    w.ok(r#"commit .gitattributes '* text=auto'; git dabs up --name w -- sh -c 'umask 077; printf "key\r\n" >key'"#);
+    assert_eq!(w.ok("git dabs rm w -y --force; git dabs undo -y; at w 'stat -c %a,%s key'"), "600,5");
+}
+
+#[test]
+fn a_rescue_that_cannot_be_read_is_kept_and_named() {
+    let w = World::with_work();
+    w.ok("id=$(field w id | xargs); git dabs up wt --name v; git dabs rm v w -y --force; cd ~/.dabs/undo/*/*; : >$id/rescue.json");
+    assert_has(&w.refused("git dabs undo -y"), &["is damaged", "`files`"]);
+    assert_eq!(w.ok("state v; cat ~/.dabs/undo/*/*/*/files/loose"), "no-diff\nloose");
+}
+
+#[test]
+fn a_checkout_that_was_on_another_branch_comes_back_with_its_files() {
+    for meanwhile in ["git branch -D mine", "git switch -q mine; commit later"] {
+        let w = World::with_work();
+        w.ok(&format!("at w 'git switch -qc mine'; git dabs rm w -y --force; {meanwhile}; git dabs undo -y"));
+        w.assert_work_is_whole();
+    }
+}
+
+#[test]
+fn undo_follows_a_renamed_base_and_refuses_a_rebased_one() {
+    let w = World::with_work();
+    w.ok("git dabs reconcile -y --unreviewed --rm; git branch -m trunk; git dabs undo -y; test ! -e b");
+    w.ok("git dabs reconcile -y --unreviewed --rm; git commit -q --amend -m reworded");
+    assert_has(&w.refused("git dabs undo -y"), &["trunk has moved on"]);
+}

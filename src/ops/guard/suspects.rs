@@ -54,6 +54,17 @@ impl<'a> Suspects<'a> {
             }
             all.push(Suspect { node: worktree.node.clone(), ledger, origin: None, live: Some(worktree) });
         }
+        // A copy of a repository has the branches of the original's worktrees too.
+        let is_listed = |node: &&Node| {
+            !is_ours(node) && repo.common_dir().join(format!("worktrees/{}.dabs", node.id)).exists()
+        };
+        for worktree in nodes.iter().filter(is_listed).filter_map(|node| Worktree::of(&cx.store, node)) {
+            let Ok(mut ledger) = worktree.ledger() else { continue };
+            ledger.keep_what_is_in(&repo);
+            // From here, only its id leads to it.
+            let node = Node { name: None, ..worktree.node.clone() };
+            all.push(Suspect { node, ledger, origin: None, live: None });
+        }
         let (live, mut folders) = (all.len(), Vec::new());
         for rescue in UndoEntry::list(&cx.store, &cx.project_id)?.into_iter().flat_map(|entry| entry.rescues)
         {

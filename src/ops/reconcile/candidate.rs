@@ -46,7 +46,11 @@ pub fn gather(cx: &Context, options: &Options, repos: &Repos) -> Result<Vec<Item
         false => named.contains(&&node.id),
     };
     let nodes: Vec<_> = handles.nodes.iter().filter(is_meant).collect();
-    if let Some(stranger) = nodes.iter().find(|node| node.project != cx.project_id) {
+    let is_of_this_repository =
+        |node: &Node| node.as_worktree().map(|record| &record.git_dir) == cx.project.git_dir.as_ref();
+    if let Some(stranger) =
+        nodes.iter().find(|node| node.project != cx.project_id && !is_of_this_repository(node))
+    {
         bail!(
             Problem::new(format!("{} belongs to another project", handles.describe(stranger)))
                 .hint("run this from there")

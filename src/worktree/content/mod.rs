@@ -1,5 +1,6 @@
 //! Files by their content: versions, changes between them, and whether one has another's change.
 
+mod markers;
 mod text;
 mod trees;
 

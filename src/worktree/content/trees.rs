@@ -99,16 +99,23 @@ impl Repo {
         if self.leaves_alone(ancestor, ours, &changes)? {
             return self.edit(ours, changes.iter().map(|change| (&change.path, change.new))).map(Ok);
         }
+        let (tree, conflicts) = self.merge_with_conflicts(ancestor, ours, theirs)?;
+        Ok(if conflicts.is_empty() { Ok(tree) } else { Err(conflicts) })
+    }
+
+    /// The same in any case, with markers in the files that conflict, and their paths.
+    pub fn merge_with_conflicts(
+        &self,
+        ancestor: ObjectId,
+        ours: ObjectId,
+        theirs: ObjectId,
+    ) -> Result<(ObjectId, Vec<BString>)> {
         let mut merged =
             self.merge_trees(ancestor, ours, theirs, Default::default(), self.tree_merge_options()?)?;
         let unresolved =
             merged.conflicts.iter().filter(|conflict| conflict.is_unresolved(TreatAsUnresolved::git()));
         let paths: BTreeSet<_> = unresolved.map(|conflict| conflict.theirs.location().to_owned()).collect();
-        Ok(if paths.is_empty() {
-            Ok(merged.tree.write()?.detach())
-        } else {
-            Err(paths.into_iter().collect())
-        })
+        Ok((merged.tree.write()?.detach(), paths.into_iter().collect()))
     }
 
     /// Whether `changes` can simply be put on `ours`, which saves looking for renames all over it.

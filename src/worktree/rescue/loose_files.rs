@@ -1,7 +1,6 @@
-//! The files that a rescue keeps as they lie: small ignored ones, such as notes or a `.env`, and
-//! those that only a filter could make again.
+//! The files that a rescue keeps as they lie: uncommitted ones, small ignored ones such as notes
+//! or a `.env`, and those that only a filter could make again.
 
-use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -62,27 +61,29 @@ impl Worktree<'_> {
     pub(super) fn keep_loose_files(&self, work: &Work, snapshot: ObjectId, folder: &Path) -> Result<()> {
         // The outermost worktree's list has the submodules' ignored files too.
         let mut paths = if self.outer.is_none() { self.ignored(work).kept } else { Vec::new() };
-        paths.extend(self.filtered_files(work, snapshot)?);
+        paths.extend(self.inexact_files(work, snapshot)?);
         files::make_dirs(folder)?;
         paths.iter().try_for_each(|path| link(&self.checkout().join(path), &Origin::new(folder, path)))
     }
 
-    /// The files that `snapshot` does not have as they are. LFS has the bytes of those that are unchanged.
-    fn filtered_files(&self, work: &Work, snapshot: ObjectId) -> Result<Vec<PathBuf>> {
-        let (repo, scan, mut found) = (self.repo()?, &work.files.scan, Vec::new());
-        let has_others = repo.config().filters().iter().any(|name| *name != lfs::FILTER);
-        if !has_others && (!repo.has_filters() || scan.edits() == 0) {
-            return Ok(found);
-        }
-        let edited: BTreeSet<_> =
-            scan.changed.iter().chain(&scan.untracked).map(|path| path.as_bstr()).collect();
-        let index = repo.index_from_tree(&snapshot)?;
-        let mut tracking = repo.tracking(&index)?;
-        for path in index.entries().iter().map(|entry| entry.path(&index)) {
-            let is_needed =
-                |name: BString| repo.has_filter(&name) && (edited.contains(path) || name != lfs::FILTER);
-            if (has_others || edited.contains(path)) && tracking.filter_of(path)?.is_some_and(is_needed) {
-                found.push(path.to_path()?.to_owned());
+    /// The files that `snapshot` may not have as they are: it has no modes and only converted line
+    /// endings, and what a filter other than LFS has written is in no commit.
+    fn inexact_files(&self, work: &Work, snapshot: ObjectId) -> Result<Vec<PathBuf>> {
+        let (repo, scan) = (self.repo()?, &work.files.scan);
+        let mut found: Vec<_> = scan
+            .changed
+            .iter()
+            .chain(&scan.untracked)
+            .map(|path| path.to_path_lossy().into_owned())
+            .collect();
+        if repo.config().filters().iter().any(|name| *name != lfs::FILTER) {
+            let index = repo.index_from_tree(&snapshot)?;
+            let mut tracking = repo.tracking(&index)?;
+            for path in index.entries().iter().map(|entry| entry.path(&index)) {
+                if tracking.filter_of(path)?.is_some_and(|name| repo.has_filter(&name) && name != lfs::FILTER)
+                {
+                    found.push(path.to_path()?.to_owned());
+                }
             }
         }
         // A sparse checkout lacks some of its tracked files.

@@ -64,9 +64,17 @@ impl Worktree<'_> {
         let locks = walkdir::WalkDir::new(draft).into_iter().flatten().map(walkdir::DirEntry::into_path);
         let locks: Vec<_> = locks.filter(|path| path.extension().is_some_and(|end| end == "lock")).collect();
         locks.iter().try_for_each(|lock| erase(lock))?;
-        // The branch may have a new name, and a new `HEAD` gets that.
-        if git::current_branch(draft)? == Some(format!("refs/heads/{}", rescue.record().branch)) {
+        let Some(branch) = git::current_branch(draft)? else { return Ok(()) };
+        let (repo, head) =
+            (self.repo()?, rescue.trees.as_ref().map(|trees| git::parse_id(&trees.head)).transpose()?);
+        let is_own = branch == format!("refs/heads/{}", rescue.record().branch);
+        if is_own || repo.tip(&branch)? != head || !repo.checkouts_on(&branch)?.is_empty() {
+            // The worktree's own branch may have a new name, and a new `HEAD` gets that. Another one of
+            // the user's is no longer what these files are from.
             erase(&draft.join("HEAD"))?;
+            if let Some(head) = head.filter(|_| !is_own) {
+                fs::write(draft.join("HEAD"), format!("{head}\n"))?;
+            }
         }
         Ok(())
     }

@@ -82,24 +82,13 @@ impl Proposal<'_> {
         Ok(found)
     }
 
-    /// The files that `changes` give conflict markers, as when a merge was committed unresolved.
+    /// The files that `changes` give conflict markers and that have none on the base, as when a merge
+    /// was committed unresolved.
     pub fn conflict_markers(&self, changes: &[Change]) -> Result<Vec<BString>> {
-        let has_markers = |version: Version| {
-            anyhow::Ok(Body::from(version).text(self.repo)?.is_some_and(|text| text.lines().any(is_marker)))
-        };
-        let mut found = Vec::new();
-        for change in changes {
-            // A file that had some before, under this name or as it was moved, is about markers.
-            let was_moved = || changes.iter().any(|other| other.old == change.new);
-            let on_base =
-                || self.repo.version(self.repo.tree_of(self.divergence.base)?, change.path.as_ref());
-            if has_markers(change.new)?
-                && !has_markers(change.old)?
-                && !has_markers(on_base()?)?
-                && !was_moved()
-            {
-                found.push(change.path.clone());
-            }
+        let (repo, mut found) = (self.repo, Vec::new());
+        for path in repo.files_with_markers(changes)? {
+            let on_base = repo.version(repo.tree_of(self.divergence.base)?, path.as_ref())?;
+            found.extend((!repo.has_markers(on_base)?).then_some(path));
         }
         Ok(found)
     }
@@ -150,10 +139,4 @@ impl Proposal<'_> {
         }
         Ok(false)
     }
-}
-
-/// The first or last line of a conflict. The one in the middle also underlines headings.
-fn is_marker(line: &[u8]) -> bool {
-    let rest = line.strip_prefix(b"<<<<<<<").or(line.strip_prefix(b">>>>>>>"));
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b" ") && !rest.starts_with(b" >"))
 }

@@ -103,13 +103,11 @@ impl Ledger {
         }
     }
 
-    /// Whether `commit` brings in any change that was made in the worktree.
-    pub(in crate::worktree) fn has_part_in(&self, repo: &Repo, commit: ObjectId) -> Result<bool> {
-        for change in repo.changes_of(commit)? {
-            for own in self.written.iter().filter(|own| own.path == change.path) {
-                if own.new == change.new || repo.carries(&change, &own.old.into(), &own.new.into())? {
-                    return Ok(true);
-                }
+    /// Whether `change` brings in one that was made in the worktree.
+    pub(in crate::worktree) fn has_made(&self, repo: &Repo, change: &Change) -> Result<bool> {
+        for own in self.written.iter().filter(|own| own.path == change.path) {
+            if own.new == change.new || repo.carries(change, &own.old.into(), &own.new.into())? {
+                return Ok(true);
             }
         }
         Ok(false)
@@ -221,7 +219,9 @@ impl Worktree<'_> {
         let (repo, own, origin) = (self.repo()?, self.own_refs()?, self.origin()?);
         let tips = own.iter().filter(|(name, _)| !name.starts_with_str(refs::KEPT)).map(|(_, id)| *id);
         let tips: Vec<_> = tips.chain(repo.tip(&self.branch_ref())?).collect();
-        let lacked = BTreeSet::from_iter(repo.commits_between(tips.clone(), [self.target()?.tip])?);
+        let forks = own.iter().filter(|(name, _)| name.starts_with_str(refs::FORKS)).map(|(_, id)| *id);
+        let lacked =
+            BTreeSet::from_iter(repo.commits_between(tips.clone(), forks.chain([self.target()?.tip]))?);
         // Those that the base has may have been merged with no review, and only the reflogs tell.
         let in_box = Reflog::parse(&self.read_private("logs/HEAD", MAX_REFLOG_BYTES).unwrap_or_default());
         let logged: BTreeSet<_> =

@@ -39,6 +39,9 @@ pub fn run(cx: &Context, args: &Args) -> Result<ExitCode> {
         .iter()
         .map(|shift| format!("{} back at {}", shift.short_name(), shift.from.to_hex_with_len(8)))
         .collect();
+    if shifts.len() < entry.moves.len() {
+        ui::warn("the base has been rewritten since this landed, and stays as it is");
+    }
     if args.dry || !args.yes {
         ui::note(format!("Undoing the `{}` of {} ago:", entry.verb, age(&entry)));
         shifts.iter().for_each(|shift| ui::note(format!("  puts {shift}")));
