@@ -77,6 +77,9 @@ impl Worktree<'_> {
             }
         }
         if depth == Depth::Full && self.is_linked() {
+            // They would stop the user's `git gc`, too.
+            self.clear_stale_host_locks()?;
+            git::locks::clear_if_stale([self.record.git_dir.join(self.branch_ref() + ".lock")])?;
             // The user's config may have changed. A git dir that cannot be written is no reason to
             // withhold the state, and a boot insists on this.
             let _ = self.protect_own_checkout();

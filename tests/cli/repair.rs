@@ -125,6 +125,7 @@ fn stale_locks_on_the_host_do_not_hold_the_boxs_commits_back() {
     let w = World::with_work();
     w.ok("touch $(echo .git/worktrees/*)/index.lock .git/refs/heads/dabs/w.lock; inside w 'commit c'");
     assert_eq!(w.ok("git log -1 --format=%s dabs/w; find .git -name '*.lock'"), "c");
+    w.ok("touch $(echo .git/worktrees/*)/HEAD.lock .git/refs/heads/dabs/w.lock; git dabs status; git gc -q");
 }
 
 #[test]

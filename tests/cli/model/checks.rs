@@ -35,7 +35,7 @@ impl Model {
 
     /// An entry whose base has moved on refuses, and then its work is on that base.
     pub(super) fn check_that_undo_brings_all_back(&mut self) -> Result<(), String> {
-        self.shell("git gc -q --prune=now
+        self.shell("git gc -q --prune=now || true
             for entry in $(git-dabs undo --list | awk 'NR > 1 { print $1 }'); do git-dabs undo -y $entry || true; done");
         let mut missing = self.missing_pieces()?;
         // An ignored file does not land, so it stays in such an entry.

@@ -201,7 +201,9 @@ impl Model {
         if self.below(4) > 0 || !self.path.is_empty() || self.log.len() < 3 {
             return self.shell(&script);
         }
-        let (victims, starts) = (self.one_of(&[Victims::Dabs, Victims::Git, Victims::Both]), self.below(10));
+        let (victims, most) =
+            (self.one_of(&[Victims::Dabs, Victims::Git, Victims::Both]), self.one_of(&[4, 10, 24]));
+        let starts = self.below(most);
         self.log.push(format!("{script} # {victims:?} killed at git number {starts}"));
         victims.kill_during(self.world.shell(&script), starts)
     }
