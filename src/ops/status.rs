@@ -74,7 +74,7 @@ pub fn status(cx: &Context, repos: fn() -> Repos) -> Result<(Vec<Status>, Vec<No
         nodes.iter().filter(|node| node.project == cx.project_id && node.as_worktree().is_some()).collect();
     let statuses = in_parallel(&ours, repos, |repos, node| {
         let worktree = repos.worktree(&cx.store, node)?;
-        let mut work = worktree.work();
+        let mut work = worktree.glance();
         let measures = git::retrying(|| measure(&worktree, &work))
             .map_err(|error| work.unreadable.get_or_insert(Problem::in_one_line(&error)))
             .ok();

@@ -1,6 +1,7 @@
 //! Making a worktree's branch and checkout, and taking them out of the repository again.
 
 use std::fs;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::thread;
 
@@ -11,6 +12,7 @@ use rustix::fs::FileType;
 use super::git::Edits;
 use super::lfs::Audience;
 use super::review::Ledger;
+use super::scan::UnchangedFolders;
 use super::{Base, Checkout, Repo, Worktree, git, refs};
 use crate::Problem;
 use crate::store::files;
@@ -78,7 +80,9 @@ impl Worktree<'_> {
             fs::File::open(admin.join("index"))?.set_modified(std::time::SystemTime::now())?;
         }
         self.seed_index()?;
-        if repo.index_in(&admin)?.entries().iter().any(|entry| entry.mode.is_submodule()) {
+        let index = repo.index_in(&admin)?;
+        UnchangedFolders::save(&self.folders_note(), checkout.open()?.as_fd(), &index)?;
+        if index.entries().iter().any(|entry| entry.mode.is_submodule()) {
             self.edit_host_index(|_| Ok(()))?;
         }
         self.note_origin(start)?;

@@ -170,6 +170,11 @@ impl<'a> Worktree<'a> {
         Ok(self.repo()?.checkouts_on(&self.branch_ref())?.iter().any(|git_dir| *git_dir != self.admin_dir()))
     }
 
+    /// The file that notes how the checkout's folders were at the cut.
+    fn folders_note(&self) -> PathBuf {
+        self.dir.join("folders")
+    }
+
     fn branch_ref(&self) -> String {
         format!("refs/heads/{}", self.record.branch)
     }

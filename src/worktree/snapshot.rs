@@ -12,7 +12,8 @@ use gix::objs::tree::EntryKind;
 use rustix::fs::OFlags;
 
 use super::content::{Body, Version};
-use super::scan::{Reader, Scan};
+use super::scan::{Reader, Scan, UnchangedFolders};
+use super::state::Purpose;
 use super::{Worktree, git};
 use crate::store::files;
 
@@ -101,7 +102,7 @@ impl Worktree<'_> {
         bytes.into_iter().chain(converted).map(|bytes| Body::of_bytes(repo, kind, bytes)).collect()
     }
 
-    pub(super) fn files(&self) -> Result<Files> {
+    pub(super) fn files(&self, purpose: Purpose) -> Result<Files> {
         self.check_checkout_is_in_place()?;
         self.check_other_branch_exists()?;
         let (repo, checkout) = (self.repo()?, self.checkout().open().context("cannot open the checkout")?);
@@ -118,7 +119,8 @@ impl Worktree<'_> {
             false => differences(&repo.index_from_tree(&committed)?.into(), &index),
         };
 
-        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref())?;
+        let unchanged = (purpose == Purpose::Show).then(|| UnchangedFolders::load(&self.folders_note()));
+        let mut scan = Scan::of(repo, checkout.as_fd(), &index, in_box.as_ref(), unchanged.as_ref())?;
         scan.nested.extend(self.worktrees_in_box(checkout.as_fd())?);
         scan.nested.sort();
         scan.nested.dedup();

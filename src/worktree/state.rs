@@ -53,29 +53,46 @@ pub struct Submodule {
     is_linked: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// Something is deleted, approved or landed on this word, so every folder is listed.
+    Act,
+    Show,
+}
+
 impl Worktree<'_> {
     /// The one state function. It syncs first, so it speaks of the box's commits too.
     pub fn work(&self) -> Work {
+        self.work_for(Purpose::Act)
+    }
+
+    /// The same, only to be shown.
+    pub fn glance(&self) -> Work {
+        self.work_for(Purpose::Show)
+    }
+
+    fn work_for(&self, purpose: Purpose) -> Work {
         let mut work = Work::default();
         // The failure is in the last result too.
         let _ = git::retrying(|| {
-            work = self.look();
+            work = self.look(purpose);
             ensure!(work.state() != State::Unreadable);
             Ok(())
         });
         work
     }
 
-    fn look(&self) -> Work {
+    fn look(&self, purpose: Purpose) -> Work {
         // Theirs go first, as in a sync.
         let inner: Vec<_> = self
             .submodules()
-            .map(|submodule| (submodule.path_in_outer().to_owned(), submodule.look()))
+            .map(|submodule| (submodule.path_in_outer().to_owned(), submodule.look(purpose)))
             .collect();
         let synced = self.sync_own(Depth::Full);
         let operation = git::operation_in(&self.admin_dir()).or(git::operation_in(&self.private_dir()));
         let mut work = Work { operation, ..Work::default() };
-        let steps = [synced, self.weigh_commits(&mut work), self.files().map(|files| work.files = files)];
+        let steps =
+            [synced, self.weigh_commits(&mut work), self.files(purpose).map(|files| work.files = files)];
         work.unreadable = steps.into_iter().find_map(Result::err).map(|error| Problem::in_one_line(&error));
         for (path, inner) in inner {
             let is_linked = self

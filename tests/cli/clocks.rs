@@ -14,7 +14,7 @@ fn a_new_file_in_a_subfolder_is_seen_whatever_the_times_say() {
     w.ok("commit folder/old; git dabs up wt --name w
           inside w 'echo new >folder/new; touch -d 2001-01-01 folder/new folder'
           find ~/.dabs/nodes .git/worktrees -maxdepth 2 -type f -exec touch -d '+1 year' {} +");
-    assert_eq!(w.ok("git dabs rm --clean-worktrees; state w"), "has work");
+    assert_eq!(w.ok("git dabs rm --clean-worktrees; state w; field w files"), "has work\n1");
     assert_eq!(w.ok("git dabs rm w -y --force; git dabs undo -y; at w 'cat folder/new'"), "new");
 }
 

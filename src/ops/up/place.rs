@@ -79,7 +79,7 @@ pub fn cut(
 fn users_files(checkout: &Checkout) -> Result<(usize, Vec<BString>)> {
     let repo = Repo::open(&checkout.git_dir)?;
     let index = repo.index_in(&checkout.git_dir)?;
-    let scan = Scan::of(&repo, files::open_dir(&checkout.top)?.as_fd(), &index, None)?;
+    let scan = Scan::of(&repo, files::open_dir(&checkout.top)?.as_fd(), &index, None, None)?;
     let staged = !repo.index_holds(&index, repo.head_tree_id()?.detach())?;
     Ok((scan.edits().max(staged.into()), scan.ignored))
 }

@@ -4,6 +4,7 @@
 //! follows no symlink. It starts no program, and writes nothing.
 
 mod content;
+mod unchanged;
 
 use std::ffi::{CStr, CString};
 use std::ops::Range;
@@ -18,6 +19,7 @@ use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, FileType, OFlags, ResolveFlags, Stat};
 
 pub use content::Reader;
+pub use unchanged::UnchangedFolders;
 
 use super::Repo;
 use crate::store::files;
@@ -41,13 +43,20 @@ pub struct Scan {
 
 impl Scan {
     /// Compares the folder `top` with `index`. Files in `also_tracked` are never ignored.
-    pub fn of(repo: &Repo, top: BorrowedFd<'_>, index: &State, also_tracked: Option<&State>) -> Result<Self> {
+    pub fn of(
+        repo: &Repo,
+        top: BorrowedFd<'_>,
+        index: &State,
+        also_tracked: Option<&State>,
+        unchanged: Option<&UnchangedFolders>,
+    ) -> Result<Self> {
         let mut ignore = gix::ignore::Search::default();
         ignore.add_patterns_buffer(&repo.ignore_rules()?, "exclude", None, Default::default())?;
         let folds_case = repo.config().boolean("core.ignoreCase") == Some(true);
         let mut walk = Walk {
             index,
             also_tracked,
+            unchanged,
             reader: Reader::new(repo, index),
             ignore,
             case: if folds_case { Case::Fold } else { Case::Sensitive },
@@ -89,6 +98,7 @@ impl Scan {
 struct Walk<'a> {
     index: &'a State,
     also_tracked: Option<&'a State>,
+    unchanged: Option<&'a UnchangedFolders>,
     reader: Reader<'a>,
     /// The rules of the folders from the top down to the current one.
     ignore: gix::ignore::Search,
@@ -101,10 +111,15 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// `prefix` is empty or ends in `/`.
     fn folder(&mut self, dir: BorrowedFd<'_>, prefix: &BStr, ignored: bool, depth: usize) -> Result<()> {
-        let entries: Vec<_> = files::entries(dir)?
-            .iter()
-            .map(|entry| (entry.file_name().to_owned(), entry.file_type()))
-            .collect();
+        let known =
+            self.unchanged.filter(|_| depth > 0).and_then(|folders| folders.listing(dir, self.index, prefix));
+        let entries = match known {
+            Some(entries) => entries,
+            None => files::entries(dir)?
+                .iter()
+                .map(|entry| (entry.file_name().to_owned(), entry.file_type()))
+                .collect(),
+        };
         let has = |name: &CStr| entries.iter().any(|(other, _)| **other == *name);
         if depth > 0
             && (has(c".git") || has(c"HEAD") && (has(c"commondir") || has(c"objects") && has(c"refs")))
