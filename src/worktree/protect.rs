@@ -8,12 +8,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use gix::bstr::ByteSlice;
 
+use super::git::locks::OwnLock;
 use super::git::{PINNED_CONFIG, Scope, Setting, UserConfig};
 use super::{Repo, Worktree, lfs};
-use crate::store::{Lock, files};
+use crate::store::files;
 
 const INCLUDE: &str = "includeIf.gitdir:./worktrees/*.dabs.path";
+const INCLUDE_SECTION: &str = "[includeIf \"gitdir:./worktrees/*.dabs\"]\n\tpath = dabs.config\n";
 
 /// The events that happen in a checkout. They are listed for the sake of hooks that are set up later.
 const HOOK_EVENTS: &str = "applypatch-msg commit-msg post-applypatch post-checkout post-commit \
@@ -39,16 +42,19 @@ impl Worktree<'_> {
         if is_include_in_force(repo.config()) {
             return Ok(());
         }
-        // Git does not wait for the lock on its config.
-        let _lock = Lock::wait(&self.store.folder("locks")?.join("git-config"))?;
-        let repo = Repo::open(git_dir)?;
-        if !is_include_in_force(repo.config()) {
-            if repo.config().string(INCLUDE).is_some() {
-                repo.users_git(["config", "--local", "--unset-all", INCLUDE]).run()?;
-            }
-            repo.users_git(["config", "--local", INCLUDE, PINNED_CONFIG]).run()?;
+        let _lock = OwnLock::take(git_dir.join("config.lock"))?;
+        if is_include_in_force(Repo::open(git_dir)?.config()) {
+            return Ok(());
         }
-        Ok(())
+        let path = files::resolve(&git_dir.join("config"))?;
+        let (text, permissions) = (std::fs::read(&path)?, path.metadata()?.permissions());
+        // An earlier one goes only if it is a whole section, with no line of the user's under it.
+        let mut text = text.replace(format!("{INCLUDE_SECTION}["), "[");
+        if !text.is_empty() && !text.ends_with(b"\n") {
+            text.push(b'\n');
+        }
+        files::write(&path, [&text, INCLUDE_SECTION.as_bytes()].concat())?;
+        Ok(std::fs::set_permissions(path, permissions)?)
     }
 
     /// All of the repository's worktrees share the file, so it names the user's checkout that is least

@@ -56,3 +56,11 @@ fn the_users_filters_do_not_run_on_an_agents_files_under_another_branch_name() {
     );
     w.ok("git dabs up wt --base try; test ! -e ~/ran; git dabs review w --approve; git dabs up wt --base try; test -e ~/ran");
 }
+
+#[test]
+fn they_still_run_on_a_base_whose_file_an_agent_has_put_back() {
+    let w = World::new();
+    w.ok("commit .gitattributes '*.txt filter=f'; commit x.txt; git config filter.f.smudge 'echo smudged'
+          git dabs up wt --name w; inside w 'commit a two; commit a one'; git dabs up wt --name v");
+    assert_eq!(w.ok("at v 'cat x.txt'"), "smudged");
+}

@@ -6,9 +6,8 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail};
 use gix::bstr::ByteSlice;
 
 use crate::Problem;
@@ -26,10 +25,7 @@ const START: &str = "# >>> git dabs guard\n";
 const END: &str = "# <<< git dabs guard\n";
 
 /// The pre-commit framework runs a hook of this name first, and gives it all that git said.
-const BEFORE_FRAMEWORK: &str = "pre-push.legacy";
-
-/// Without this in its line, lefthook skips a command when it sees no changed files.
-pub const LEFTHOOK_FILES: &str = "{files}";
+pub(super) const BEFORE_FRAMEWORK: &str = "pre-push.legacy";
 
 /// Who has the say over the hooks folder, if not the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +39,7 @@ pub enum Manager {
 
 pub struct Hooks {
     pub folder: PathBuf,
-    top: PathBuf,
+    pub(super) top: PathBuf,
     pub manager: Option<Manager>,
 }
 
@@ -76,113 +72,13 @@ impl Hooks {
         })
     }
 
-    /// Whether git runs the guard for the hook `name`, as far as the files tell.
-    pub fn has_guard(&self, name: &str) -> bool {
-        let call = format!("hook run {name}");
-        let says = |file: &str, text: &str| read(&self.top.join(file)).contains_str(text);
-        let is_runnable = self
-            .folder
-            .join(name)
-            .metadata()
-            .is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0);
-        is_runnable
-            && (read(&self.folder.join(name)).contains_str(&call)
-                || name == "pre-push" && self.sees_whole_push()
-                || match self.manager {
-                    Some(Manager::Husky) => says(&format!(".husky/{name}"), &call),
-                    Some(Manager::Lefthook) => self.lefthook_runs(name, &call),
-                    Some(Manager::PreCommit) => says(
-                        ".pre-commit-config.yaml",
-                        if name == "pre-push" { "dabs-push" } else { "dabs-commit" },
-                    ),
-                    Some(Manager::Tracked) | None => false,
-                })
-    }
-
-    /// Whether a command that is never skipped has `call`, or a script does.
-    fn lefthook_runs(&self, name: &str, call: &str) -> bool {
-        let configs =
-            ["lefthook*", ".lefthook*", ".config/lefthook*"].map(|pattern| files::glob(&self.top, pattern));
-        let is_never_skipped = |line: &[u8]| line.contains_str(call) && line.contains_str(LEFTHOOK_FILES);
-        let scripts = files::glob(&self.top, &format!(".lefthook*/{name}/*"));
-        configs.iter().flatten().any(|config| read(config).lines().any(is_never_skipped))
-            || scripts.iter().any(|script| read(script).contains_str(call))
-    }
-
-    /// Whether the guard runs ahead of the pre-commit framework.
-    pub fn sees_whole_push(&self) -> bool {
-        let path = self.folder.join(BEFORE_FRAMEWORK);
-        self.manager == Some(Manager::PreCommit)
-            && read(&path).contains_str("hook run pre-push")
-            && path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0)
-    }
-
-    /// Makes that so. The framework itself runs no hook for commits that the remote has on any branch.
+    /// Puts the guard ahead of the pre-commit framework, which runs no hook for commits that the remote
+    /// has on any branch.
     pub fn install_before_framework(&self) -> Result<()> {
         self.install_as(BEFORE_FRAMEWORK, "pre-push", HOOKS[2].1)
     }
 
-    /// Whether the installed pre-commit framework is one from before 3.2, which had other names for the stages.
-    pub fn has_old_framework(&self) -> bool {
-        let version = || {
-            let script = HOOKS.iter().map(|(name, _)| read(&self.folder.join(name))).find_map(|script| {
-                Some(
-                    script
-                        .lines()
-                        .find_map(|line| line.strip_prefix(b"INSTALL_PYTHON="))?
-                        .to_str_lossy()
-                        .into_owned(),
-                )
-            })?;
-            let python = shell_words::split(&script).ok()?.pop()?;
-            let said = Command::new(python)
-                .args(["-m", "pre_commit", "--version"])
-                .current_dir("/")
-                .output()
-                .ok()?;
-            let numbers = said
-                .stdout
-                .fields()
-                .last()?
-                .to_str()
-                .ok()?
-                .split('.')
-                .map_while(|number| number.parse().ok());
-            Some(numbers.collect::<Vec<u32>>())
-        };
-        version().is_some_and(|version| version[..] < [3, 2][..])
-    }
-
-    /// Does what git-lfs's own `pre-push` hook would, given the same `arguments` and `input`. It installs
-    /// that only where there is no hook yet, so the guard may have taken its place.
-    pub fn upload_lfs_files(&self, cx: &Context, arguments: &[String], input: &str) -> Result<()> {
-        let hook = self.folder.join(if self.sees_whole_push() { BEFORE_FRAMEWORK } else { "pre-push" });
-        let Some(git_dir) = cx.project.git_dir.as_ref().filter(|_| split(&read(&hook)).is_some()) else {
-            return Ok(());
-        };
-        let runs_lfs = |path: &PathBuf| {
-            ["git lfs pre-push", "git-lfs pre-push"].iter().any(|call| read(path).contains_str(call))
-        };
-        if [hook, self.aside().join("pre-push")].iter().any(runs_lfs)
-            || !Repo::open(git_dir)?.has_lfs_objects()
-        {
-            return Ok(());
-        }
-        let mut git = Command::new(files::find_program("git").context("there is no `git` on PATH")?);
-        let status = git
-            .args(["lfs", "pre-push"])
-            .args(arguments)
-            .stdin(files::in_memory(input.as_bytes())?)
-            .status()?;
-        ensure!(status.success(), "git-lfs could not upload the files of this push");
-        Ok(())
-    }
-
-    pub fn is_complete(&self) -> bool {
-        HOOKS.iter().all(|(name, _)| self.has_guard(name))
-    }
-
-    fn aside(&self) -> PathBuf {
+    pub(super) fn aside(&self) -> PathBuf {
         let mut path = self.folder.clone().into_os_string();
         path.push(".before-dabs");
         path.into()
@@ -305,12 +201,12 @@ pub fn should_mention(cx: &Context) -> bool {
     !told.exists() && Hooks::of(cx).is_ok_and(|hooks| !hooks.is_complete()) && files::write(&told, "").is_ok()
 }
 
-fn read(path: &Path) -> Vec<u8> {
+pub(super) fn read(path: &Path) -> Vec<u8> {
     fs::read(path).unwrap_or_default()
 }
 
 /// What a script has before and after our block.
-fn split(text: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(super) fn split(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let (before, rest) = text.split_once_str(START)?;
     Some((before, rest.split_once_str(END)?.1))
 }

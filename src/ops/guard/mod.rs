@@ -3,19 +3,25 @@
 mod framework;
 mod incoming;
 pub mod install;
+mod lfs;
+mod status;
 mod suspects;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use gix::ObjectId;
 use gix::bstr::{BString, ByteSlice};
 
 pub use incoming::Update;
+pub use status::LEFTHOOK_FILES;
 
 use self::suspects::Suspects;
 use super::{Context, UndoEntry};
 use crate::recipe::{FILE_NAME, File, Layer, Report, Severity};
 use crate::store::Node;
+use crate::worktree::content::Change;
 use crate::worktree::{Repo, Repos, Worktree};
 
 #[derive(Default)]
@@ -110,18 +116,30 @@ pub fn push(cx: &Context, remote: &str, updates: Option<Vec<Update>>) -> Result<
     Ok(Verdict { offences: suspects.offences(&changes)?, ..Verdict::default() })
 }
 
-/// Whether `commit` has any file as a worktree wrote it, with no review since.
-pub(super) fn has_unreviewed_files(cx: &Context, repo: &Repo, commit: gix::ObjectId) -> Result<bool> {
-    let nodes = cx.store.nodes()?;
-    let ours = nodes.iter().filter(|node| node.project == cx.project_id);
-    let mut ledgers: Vec<_> = ours.filter_map(|node| Worktree::of(&cx.store, node)?.ledger().ok()).collect();
-    let entries = UndoEntry::list(&cx.store, &cx.project_id)?;
-    ledgers.extend(entries.iter().flat_map(|entry| &entry.rescues).filter_map(|rescue| rescue.ledger().ok()));
+/// Whether `commit` has any file as a worktree wrote it, with no review since, and as that worktree's
+/// base has never had it.
+pub(super) fn has_unreviewed_files(cx: &Context, repo: &Repo, commit: ObjectId) -> Result<bool> {
+    let (nodes, entries) = (cx.store.nodes()?, UndoEntry::list(&cx.store, &cx.project_id)?);
+    let live = nodes.iter().filter_map(|node| Worktree::of(&cx.store, node));
+    let live = live.filter(|worktree| worktree.record.git_dir == repo.common_dir());
+    let live = live.map(|worktree| (worktree.record.base.clone(), worktree.ledger()));
+    let removed =
+        entries.iter().flat_map(|entry| &entry.rescues).map(|rescue| (rescue.record().base, rescue.ledger()));
     let tree = repo.tree_of(commit)?;
-    for change in ledgers.iter().flat_map(|ledger| ledger.unreviewed()).filter(|change| change.new.is_some())
-    {
-        if repo.version(tree, change.path.as_ref())? == change.new {
-            return Ok(true);
+    for (base, ledger) in live.chain(removed) {
+        let (Ok(ledger), base) = (ledger, repo.tip(&base)?.map(|tip| repo.tree_of(tip)).transpose()?) else {
+            continue;
+        };
+        let mut at_first = BTreeMap::new();
+        for Change { path, old, new } in ledger.unreviewed() {
+            let is_put_back = at_first.entry(path).or_insert(old) == &new;
+            if new.is_some()
+                && !is_put_back
+                && repo.version(tree, path.as_ref())? == *new
+                && base.map(|base| repo.version(base, path.as_ref())).transpose()? != Some(*new)
+            {
+                return Ok(true);
+            }
         }
     }
     Ok(false)

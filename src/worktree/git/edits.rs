@@ -87,8 +87,9 @@ impl Edits {
     }
 }
 
-/// Clears the locks of every change to the repository's refs that was killed half way.
+/// Clears the locks of every change to the repository's refs or config that was killed half way.
 pub fn clear_dead_edits(common_dir: &Path) -> Result<()> {
+    locks::OwnLock::clear_if_dead(&common_dir.join("config.lock"))?;
     for path in files::glob(common_dir, &format!("{SCRIPT_PREFIX}*")) {
         if let Some(_lock) = Lock::if_free(&path) {
             clear_locks_of(common_dir, &files::read(&path)?.unwrap_or_default())?;

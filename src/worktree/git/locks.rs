@@ -15,8 +15,8 @@ use crate::store::{Lock, files};
 const PAUSES: usize = 100;
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// The content of an `index.lock` that dabs has taken.
-const SIGNATURE: &[u8] = b"git dabs is changing the index\n";
+/// The content of a lock file that dabs has taken.
+const SIGNATURE: &[u8] = b"git dabs is changing this file\n";
 
 /// Deletes those of `locks` that do not go away or change by themselves.
 pub fn clear_if_stale(locks: impl IntoIterator<Item = PathBuf>) -> Result<()> {
@@ -54,27 +54,27 @@ fn held(path: &Path) -> Problem {
         .hint(format!("if none is running, `rm {}` clears that lock", shell_words::quote(&path)))
 }
 
-/// A checkout's `index.lock`, with a draft of the index for git to work on.
+/// A lock file of git's that dabs has taken itself.
 ///
-/// Dabs takes this lock itself, because it can tell its own from the user's after a crash: ours has
-/// a signature, and an `flock` that ends with the last process that could still write.
-pub struct IndexLock {
-    git_dir: PathBuf,
+/// After a crash it can be told from one of the user's: it has a signature, and an `flock` that ends
+/// with the last process that could still write.
+pub struct OwnLock {
+    path: PathBuf,
     _file: fs::File,
 }
 
-impl IndexLock {
-    pub fn take(git_dir: &Path) -> Result<Self> {
-        let path = git_dir.join("index.lock");
-        let mut file = tempfile::Builder::new().prefix("dabs-").suffix(".lock").tempfile_in(git_dir)?;
+impl OwnLock {
+    pub fn take(path: PathBuf) -> Result<Self> {
+        let folder = path.parent().unwrap_or(&path);
+        let mut file = tempfile::Builder::new().prefix("dabs-").suffix(".lock").tempfile_in(folder)?;
         file.as_file().lock()?;
         file.write_all(SIGNATURE)?;
         // The gits that we start hold it too.
         rustix::io::fcntl_setfd(file.as_file(), rustix::io::FdFlags::empty())?;
         for _ in 0..2 * PAUSES {
-            Self::clear_if_dead(git_dir)?;
+            Self::clear_if_dead(&path)?;
             file = match file.persist_noclobber(&path) {
-                Ok(file) => return Self { git_dir: git_dir.into(), _file: file }.with_fresh_draft(),
+                Ok(file) => return Ok(Self { path, _file: file }),
                 Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => taken.file,
                 Err(failed) => return Err(failed.error.into()),
             };
@@ -83,24 +83,43 @@ impl IndexLock {
         bail!(held(&path))
     }
 
-    /// Deletes the `index.lock` in `git_dir`, if a dabs that has died left it.
-    pub fn clear_if_dead(git_dir: &Path) -> Result<()> {
-        let path = git_dir.join("index.lock");
-        if let Some(lock) = Lock::if_free(&path)
+    /// Deletes the lock file at `path`, if a dabs that has died left it.
+    pub fn clear_if_dead(path: &Path) -> Result<()> {
+        if let Some(lock) = Lock::if_free(path)
             && lock.file().metadata()?.len() == SIGNATURE.len() as u64
             && fs::read(files::path_of(lock.file()))? == SIGNATURE
-            && files::version(&path) == files::version(&files::path_of(lock.file()))
+            && files::version(path) == files::version(&files::path_of(lock.file()))
         {
             files::if_present(fs::remove_file(path))?;
         }
         Ok(())
     }
+}
 
-    fn with_fresh_draft(self) -> Result<Self> {
-        self.delete_draft()?;
+impl Drop for OwnLock {
+    fn drop(&mut self) {
+        // If it stays, the next one to take the lock clears it.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// A checkout's `index.lock`, with a draft of the index for git to work on.
+pub struct IndexLock {
+    git_dir: PathBuf,
+    _lock: OwnLock,
+}
+
+impl IndexLock {
+    pub fn take(git_dir: &Path) -> Result<Self> {
+        let lock = Self { git_dir: git_dir.into(), _lock: OwnLock::take(git_dir.join("index.lock"))? };
+        lock.delete_draft()?;
         // A link keeps the index's time, which git compares with those of its entries.
-        files::if_present(fs::hard_link(self.git_dir.join("index"), self.draft()))?;
-        Ok(self)
+        files::if_present(fs::hard_link(git_dir.join("index"), lock.draft()))?;
+        Ok(lock)
+    }
+
+    pub fn clear_if_dead(git_dir: &Path) -> Result<()> {
+        OwnLock::clear_if_dead(&git_dir.join("index.lock"))
     }
 
     /// For `GIT_INDEX_FILE`. It must be replaced, and never written in place.
@@ -123,7 +142,6 @@ impl Drop for IndexLock {
     fn drop(&mut self) {
         // What stays is cleared by the next one to take the lock.
         let _ = self.delete_draft();
-        let _ = fs::remove_file(self.git_dir.join("index.lock"));
     }
 }
 

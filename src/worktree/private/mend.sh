@@ -30,14 +30,14 @@ fi
 lost_refs=false
 [ -L refs/worktree/base ] || { lost_refs=true && replace refs/worktree/base; }
 grep -qsxFf "$fresh/objects/info/alternates" objects/info/alternates || replace objects/info/alternates
-is_file HEAD && grep -qE '^(ref: refs/|[0-9a-f]{40})' HEAD || replace HEAD
+{ is_file HEAD && grep -qE '^(ref: refs/|[0-9a-f]{40})' HEAD; } || replace HEAD
 for name in shallow info/exclude info/attributes info/sparse-checkout; do
     [ -e $name ] || [ ! -e "$fresh/$name" ] || replace $name
 done
-is_file config && configure --list >/dev/null || replace config
+{ is_file config && configure --list >/dev/null; } || replace config
 configure --unset extensions.objectFormat sha1 || true
 git rev-parse --git-dir >/dev/null || replace config
-[ -f packed-refs ] && git for-each-ref --count=1 --format=x >/dev/null || { lost_refs=true && replace packed-refs; }
+{ [ -f packed-refs ] && git for-each-ref --count=1 --format=x >/dev/null; } || { lost_refs=true && replace packed-refs; }
 
 git unpack-objects -q
 

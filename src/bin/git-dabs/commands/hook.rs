@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use dabs::ops::Context;
-use dabs::ops::guard::install::{HOOKS, Hooks, LEFTHOOK_FILES, Manager};
-use dabs::ops::guard::{self, Update, Verdict};
+use dabs::ops::guard::install::{HOOKS, Hooks, Manager};
+use dabs::ops::guard::{self, LEFTHOOK_FILES, Update, Verdict};
 use dabs::store::Node;
 use dabs::text::{count, some_of};
 
