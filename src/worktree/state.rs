@@ -121,8 +121,7 @@ impl Worktree<'_> {
             let local = target.divergence(repo, tip, target.tip)?;
             if label.is_none() && !local.dropped.is_empty() {
                 let dropped = count(local.dropped.len(), "commit");
-                work.base_note =
-                    Some(format!("{} has dropped {dropped} that it came with", target.short_name()));
+                work.base_note = Some(format!("{} has dropped {dropped} of its own", target.short_name()));
             }
             let landed = match &target.upstream {
                 _ if local.has_landed()? => Some((target.short_name(), local.commits.is_empty())),

@@ -37,14 +37,16 @@ pub fn preview(plan: &Removal) -> String {
         }
         lines.extend(lost_files(doomed).map(|line| visible(&format!("⚠ {line}"))));
     }
+    if plan.nodes.iter().any(|doomed| lost_files(doomed).is_some()) {
+        lines.push(format!("  it keeps {IGNORED_LIMITS}"));
+    }
     table::frame(&lines.join("\n"))
 }
 
 /// Names the ignored files that are too large for the rescue, if there are any.
 pub fn lost_files(doomed: &Doomed) -> Option<String> {
     (!doomed.lost_files.is_empty() && !doomed.keeps_checkout()).then(|| {
-        let (handle, paths) = (doomed.seen.node.handle(), some_of(&doomed.lost_files));
-        format!("too large for `undo` to bring back, in {handle}: {paths} (it keeps {IGNORED_LIMITS})")
+        format!("too large for `undo`, in {}: {}", doomed.seen.node.handle(), some_of(&doomed.lost_files))
     })
 }
 
