@@ -107,3 +107,13 @@ fn a_push_needs_no_git_lfs_where_that_is_not_set_up() {
     w.ok("chmod +x ~/bin/git-lfs; git init -q --bare ../up; git dabs hook install; mkdir -p .git/lfs/objects/aa
           PATH=~/bin:$PATH git push -q ../up main");
 }
+
+#[test]
+fn another_pre_push_hook_beside_pre_commit_is_not_taken_for_the_guard() {
+    let w = World::new();
+    w.ok(&format!("{}/pre-commit install; git lfs install --local", tools("pre-commit-4")));
+    assert_has(
+        &w.ok("git dabs hook install >&2 || git dabs hook status"),
+        &["pre-push          not installed"],
+    );
+}
