@@ -5,7 +5,6 @@ use gix::bstr::BString;
 
 use super::Context;
 use super::survey::in_parallel;
-use crate::Problem;
 use crate::sandbox::{Instance, Progress};
 use crate::store::{Kind, Node};
 use crate::worktree::review::Mark;
@@ -76,7 +75,7 @@ pub fn status(cx: &Context, repos: fn() -> Repos) -> Result<(Vec<Status>, Vec<No
         let worktree = repos.worktree(&cx.store, node)?;
         let mut work = worktree.glance();
         let measures = git::retrying(|| measure(&worktree, &work))
-            .map_err(|error| work.unreadable.get_or_insert(Problem::in_one_line(&error)))
+            .map_err(|error| work.unreadable.get_or_insert(worktree.explain(&error)))
             .ok();
         Some(Status { node: (*node).clone(), work, measures, boxes: BoxStatus::on(node, &nodes) })
     });

@@ -156,10 +156,12 @@ impl Worktree<'_> {
         Ok(())
     }
 
-    /// Checks out again a checkout that the user has deleted.
-    pub fn replace_missing_checkout(&self) -> Result<()> {
+    /// Mends all that can be mended, and checks out again a checkout that the user has deleted.
+    pub fn prepare_for_box(&self) -> Result<()> {
+        // A box is where the user mends what a sync cannot, so a failure here must not keep one from booting.
+        let synced = self.sync_to(Depth::Full);
         if !self.has_checkout() && self.moved_to().is_none() {
-            self.sync_to(Depth::Full)?;
+            synced?;
             let _lock = self.lock()?;
             self.check_out_again()?;
         }
@@ -188,6 +190,7 @@ impl Worktree<'_> {
         {
             return self.check_out_again();
         }
+        self.make_checkout_enterable()?;
         if !admin.exists() {
             self.register(|_| Ok(()))?;
         } else if self.moved_to().is_none() {
@@ -208,6 +211,13 @@ impl Worktree<'_> {
             self.reset_host_index(tree)?;
         }
         if self.is_linked() { self.protect_own_checkout() } else { Ok(()) }
+    }
+
+    /// A box can take all rights off the checkout's top folder.
+    fn make_checkout_enterable(&self) -> Result<()> {
+        let Ok(top) = self.checkout().open() else { return Ok(()) };
+        let mode = Mode::from_raw_mode(rustix::fs::fstat(&top)?.st_mode);
+        Ok(rustix::fs::chmod(files::path_of(&top), mode | Mode::RWXU)?)
     }
 
     /// Makes a new checkout of the branch, where the old one is gone.

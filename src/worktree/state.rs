@@ -93,7 +93,7 @@ impl Worktree<'_> {
         let mut work = Work { operation, ..Work::default() };
         let steps =
             [synced, self.weigh_commits(&mut work), self.files(purpose).map(|files| work.files = files)];
-        work.unreadable = steps.into_iter().find_map(Result::err).map(|error| Problem::in_one_line(&error));
+        work.unreadable = steps.into_iter().find_map(Result::err).map(|error| self.explain(&error));
         for (path, inner) in inner {
             let is_linked = self
                 .link_at(&work.files, path.as_ref())
@@ -105,6 +105,18 @@ impl Worktree<'_> {
             work.submodules.push(Submodule { path, work: inner, is_linked });
         }
         work
+    }
+
+    /// Why the worktree is unreadable, and a way out.
+    pub fn explain(&self, error: &anyhow::Error) -> String {
+        let why = Problem::in_one_line(error);
+        if Problem::hints_in(error).next().is_some() {
+            return why;
+        }
+        format!(
+            "{why}; if you cannot mend that, `git dabs rm {} -y --force` saves all that it has in a rescue",
+            self.node.handle()
+        )
     }
 
     fn weigh_commits(&self, work: &mut Work) -> Result<()> {

@@ -149,3 +149,11 @@ fn a_copy_that_is_put_in_the_originals_place_gets_the_worktrees() {
     w.ok("cp -a . ../copy; cd ../copy; git dabs status; cd ..; rm -rf myproj; mv copy myproj");
     w.assert_work_is_whole();
 }
+
+#[test]
+fn a_worktree_that_is_removed_while_its_repository_is_gone_comes_back_in_a_new_clone() {
+    let w = World::with_work();
+    w.ok("git clone -q --no-local --bare --single-branch . ../origin; cd ..; rm -rf myproj
+          git dabs rm w -y --force; git clone -q origin myproj; cd myproj; git dabs undo -y");
+    w.assert_work_is_whole();
+}

@@ -194,3 +194,17 @@ fn an_older_backup_of_the_repository_does_not_take_the_box_back() {
     w.ok("git dabs up wt --name w; cp -a . ../backup; inside w 'commit b; echo loose >loose'; cd ..; rm -rf myproj; mv backup myproj");
     w.assert_work_is_whole();
 }
+
+#[test]
+fn a_checkout_that_a_box_has_shut_is_opened_again() {
+    let w = World::new();
+    w.ok("git dabs up wt --name w; inside w 'commit b; echo loose >loose; chmod 0 /work /run/dabs/git'");
+    w.assert_work_is_whole();
+}
+
+#[test]
+fn damage_that_nothing_mends_still_names_a_command_that_works() {
+    let w = World::with_work();
+    assert_eq!(w.ok("at w 'rm .git; mkdir .git; touch .git/x'; state w"), "unreadable");
+    assert_eq!(w.ok(&format!("{FOLLOW_HINT}; cat ~/.dabs/undo/*/*/*/*/loose")), "loose");
+}

@@ -203,7 +203,7 @@ fn existing_worktree(cx: &Context, handle: &str) -> Result<Node> {
     if node.project != cx.project_id {
         bail!(Problem::new(format!("`{handle}` is {}", handles.describe(node))).hint("run this from there"));
     }
-    Worktree::of(&cx.store, node).map(|worktree| worktree.replace_missing_checkout()).transpose()?;
+    Worktree::of(&cx.store, node).map(|worktree| worktree.prepare_for_box()).transpose()?;
     Ok(node.clone())
 }
 
