@@ -163,8 +163,11 @@ impl Context {
         let (site, mut approved) = (self.site(), Vec::new());
         self.update_trust(|trust| {
             registry.layer(Layer::Project).iter().for_each(|file| trust.forget(&file.path));
-            // One of the user's own asks for something only where it has come to replace the project's.
-            for found in registry.recipes().into_values() {
+            // One of the user's own asks for something only where it has come to replace the project's, or
+            // is to run the project's check.
+            let check =
+                registry.for_check().and_then(Result::ok).filter(|found| found.file.layer != Layer::Project);
+            for found in registry.recipes().into_values().chain(check) {
                 let resolved = found.resolve(&site);
                 let asked = trust.asked(&resolved, &site);
                 trust.approve(&resolved, &asked);

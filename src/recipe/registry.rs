@@ -24,6 +24,8 @@ pub struct Found<'a> {
     pub recipe: &'a Recipe,
     pub file: &'a File,
     pub registry: &'a Registry,
+    /// The project's file has chosen it for the check, whose shell line that file writes too.
+    pub is_projects_check: bool,
     /// The recipe of that name in an earlier layer.
     pub replaces: Option<(&'a Recipe, Layer)>,
 }
@@ -96,7 +98,10 @@ impl Registry {
             for recipe in &file.recipes {
                 let replaces =
                     merged.get(&*recipe.name.value).map(|earlier| (earlier.recipe, earlier.file.layer));
-                merged.insert(&recipe.name.value, Found { recipe, file, registry: self, replaces });
+                merged.insert(
+                    &recipe.name.value,
+                    Found { recipe, file, registry: self, is_projects_check: false, replaces },
+                );
             }
         }
         merged
@@ -124,6 +129,14 @@ impl Registry {
             };
             Problem::new(format!("there is no recipe `{name}`")).hint(hint).into()
         })
+    }
+
+    /// The recipe that a file names for the check's box, if any does.
+    pub fn for_check(&self) -> Option<Result<Found<'_>>> {
+        let (file, name) =
+            self.files.iter().rev().find_map(|file| Some((file, file.reconcile.recipe.as_ref()?)))?;
+        let is_projects_check = file.layer == Layer::Project;
+        Some(self.select(Some(&name.value), "").map(|found| Found { is_projects_check, ..found }))
     }
 
     /// What is wrong with a name that should be a recipe's.

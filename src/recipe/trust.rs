@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::egress::EgressRecord;
-use super::{Blueprint, Found, Layer, Location, Resolved, Site, SourceKind, Spanned, shared_spaces};
+use super::{Blueprint, Found, Layer, Location, Owner, Resolved, Site, SourceKind, Spanned, shared_spaces};
 use crate::Problem;
 use crate::store::{Lock, NodeId, Relocation, Store, erase, files};
 
@@ -33,6 +33,8 @@ pub enum Grant {
         to: String,
     },
     Clipboard,
+    /// The project's check runs in a bundled or global recipe that has something of the user's.
+    Check,
     /// A path in a space that overlaps one of the bundled or global recipe `with`.
     SharedSpace {
         path: PathBuf,
@@ -88,6 +90,7 @@ impl fmt::Display for Grant {
                 let access = if *ro { "read" } else { "read and write" };
                 write!(f, "{access} {}, where the recipe `{with}` keeps files", path.display())
             }
+            Self::Check => f.write_str("run this project's check, with all that it has of yours"),
             Self::Clipboard => f.write_str("set your clipboard"),
             Self::Socket { socket } => write!(f, "connect to the socket {socket}"),
             Self::HostPort { port } => write!(f, "connect to the host's port {port}"),
@@ -178,7 +181,9 @@ impl Trust {
         let value = Grant::Egress { to: recipe.egress.value.to_string() };
         let egress = is_wider.then(|| Spanned { value, span: recipe.egress.span.clone() });
         if !is_projects {
-            return Vec::from_iter(egress);
+            let is_lent = resolved.found.is_projects_check && has_something_of_users(resolved);
+            let check = is_lent.then(|| Spanned { value: Grant::Check, span: recipe.name.span.clone() });
+            return egress.into_iter().chain(check).collect();
         }
         for (source, location) in &resolved.sources {
             for variable in source.origin.value.variables() {
@@ -291,6 +296,16 @@ impl Trust {
     fn widens(&self, resolved: &Resolved<'_>) -> bool {
         self.egress.is_widened_by(resolved.found)
     }
+}
+
+/// Whether a box of the recipe gets more than the project's files and spaces of its own.
+fn has_something_of_users(resolved: &Resolved<'_>) -> bool {
+    let recipe = resolved.found.recipe;
+    let is_users = |(_, location): &(_, Location)| match location {
+        Location::Space(owner, _) => *owner == Owner::Project,
+        Location::Host(path) => *path != resolved.dot,
+    };
+    !recipe.pass_env.is_empty() || !recipe.host_ports.is_empty() || resolved.sources.iter().any(is_users)
 }
 
 fn include_grants(patterns: &[String]) -> impl Iterator<Item = Grant> {

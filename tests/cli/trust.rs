@@ -193,3 +193,12 @@ fn a_deleted_recipe_is_forgotten_once_the_file_is_trusted() {
     w.ok("echo 'recipes: {a: {image: shell}}' >dabs.yaml; git dabs trust
           echo 'recipes: {a: {image: shell}, b: {image: shell}}' >dabs.yaml; git dabs up b -- true");
 }
+
+#[test]
+fn a_projects_check_does_not_get_an_agents_login_unasked() {
+    let w = World::new();
+    w.ok("git dabs up claude -- touch /agent/login; agent w 'commit b'
+          commit dabs.yaml 'reconcile: {recipe: claude, check: test -e /agent/login}'");
+    assert_has(&w.refused("git dabs reconcile -y"), &["run this project's check", "git dabs trust"]);
+    assert_eq!(w.ok("git dabs up claude -- true; git dabs trust >&2; outcomes -y w"), "w landed");
+}

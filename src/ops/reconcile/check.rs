@@ -31,8 +31,8 @@ pub struct Check<'a> {
 impl Queue {
     /// The recipe for the check's box. With none named, it is the bundled one, whoever replaces that.
     pub fn check_recipe<'a>(cx: &Context, registry: &'a crate::recipe::Registry) -> Result<Chosen<'a>> {
-        match registry.files.iter().rev().find_map(|file| file.reconcile.recipe.as_ref()) {
-            Some(name) => cx.choose(registry.select(Some(&name.value), "")?),
+        match registry.for_check() {
+            Some(found) => cx.choose(found?),
             None => cx.choose(*registry.up_to(Layer::Bundled).get("wtbox").context("no bundled recipe")?),
         }
     }
