@@ -90,7 +90,12 @@ impl Context {
             file.default.iter().chain(&file.reconcile.recipe).filter_map(|name| registry.check_name(name)),
         );
         for resolved in resolve_all(registry, file, &site) {
-            found.extend(trust.pending(&resolved, &site).into_iter().map(|grant| {
+            let mut pending = trust.pending(&resolved, &site);
+            // Any new recipe may be a deleted one renamed, which is not worth saying until it can boot.
+            if resolved.diagnostics.iter().any(|diagnostic| diagnostic.code.refuses_boot()) {
+                pending.retain(|grant| !matches!(grant.value, Grant::Egress { .. }));
+            }
+            found.extend(pending.into_iter().map(|grant| {
                 let message = match (&grant.value, &file.text[grant.span.clone()]) {
                     (Grant::Origin { kind, .. }, written) if written.contains('$') => {
                         format!("not yet trusted to {kind} {written}")
