@@ -30,9 +30,27 @@ pub enum Standing {
 
 /// Changes nothing. [`Context::settle`] acts on the answer.
 pub(super) fn identify(store: &Store, project: &Project) -> Result<(NodeId, Standing)> {
-    let by_path = NodeId::of_project(project, "")?;
-    let Some(git_dir) = &project.git_dir else { return Ok((by_path, Standing::Known)) };
-    let (mark, inode) = (marked_project(git_dir), Inode::of(git_dir));
+    let Some(git_dir) = &project.git_dir else {
+        return Ok((NodeId::of_project(project, "")?, Standing::Known));
+    };
+    loop {
+        // Another command may claim the repository meanwhile. It writes the mark before anything in the
+        // store, so with the same mark afterwards, nothing of that claim has been seen.
+        let mark = marked_project(git_dir);
+        let found = identify_marked(store, project, git_dir, mark.clone())?;
+        if marked_project(git_dir) == mark {
+            return Ok(found);
+        }
+    }
+}
+
+fn identify_marked(
+    store: &Store,
+    project: &Project,
+    git_dir: &Path,
+    mark: Option<NodeId>,
+) -> Result<(NodeId, Standing)> {
+    let (by_path, inode) = (NodeId::of_project(project, "")?, Inode::of(git_dir));
     // Several commands may be first at once, so they must all come to the same new id.
     let fresh = || NodeId::of_project(project, &format!("{inode:?} {mark:?}"));
     let is_same_folder = |seen: &Sighting| inode.is_some() && seen.inode == inode;
@@ -66,7 +84,7 @@ pub(super) fn identify(store: &Store, project: &Project) -> Result<(NodeId, Stan
     }
     // Store format 1 knew a project by its path alone.
     let was_cut_here = |node: &crate::store::Node| {
-        node.project == by_path && node.as_worktree().is_some_and(|record| record.git_dir == *git_dir)
+        node.project == by_path && node.as_worktree().is_some_and(|record| record.git_dir == git_dir)
     };
     Ok(match last_seen(store, &by_path) {
         None => (by_path, Standing::New),

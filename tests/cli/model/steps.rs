@@ -205,6 +205,9 @@ impl Model {
             (self.one_of(&[Victims::Dabs, Victims::Git, Victims::Both]), self.one_of(&[4, 10, 24]));
         let starts = self.below(most);
         self.log.push(format!("{script} # {victims:?} killed at git number {starts}"));
-        victims.kill_during(self.world.shell(&script), starts)
+        let mut command = self.world.shell(&script);
+        // A killed dabs leaves its temporary folders behind, and these go with the world.
+        command.env("TMPDIR", &self.world.root);
+        victims.kill_during(command, starts)
     }
 }
