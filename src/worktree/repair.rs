@@ -255,7 +255,11 @@ impl Worktree<'_> {
         }
 
         let known = self.base_tip();
-        let is_whole = |id: &ObjectId| repo.has_all([*id], &known);
+        // Refs are dropped on this word, so an object that `git gc` is just moving must not count as lost.
+        let is_whole = |id: &ObjectId| {
+            git::retrying(|| repo.has_all([*id], &known).then_some(()).context("an object is missing"))
+                .is_ok()
+        };
         let mut edits = Edits::default();
         // A ref to what is lost for good would only make the user's `git gc` fail.
         for (name, _) in self.own_refs()?.iter().filter(|(_, id)| !is_whole(id)) {
